@@ -1,0 +1,44 @@
+"""Cleans titles, plots and genres as catalogues really hold them."""
+
+import html
+import re
+import unicodedata
+
+_TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|p|span|strong|u|ul)\b[^<>]{0,500}>", re.IGNORECASE)
+_CREDIT = re.compile(
+    r"[(\[]\s?(?:sources?\s?:|(?:written|adapted|edited|taken) (?:by|from)\b)[^()\[\]]{0,200}[)\]]", re.IGNORECASE
+)
+_PLACEHOLDER = re.compile(
+    r"\W*(?:n/?a|nan|none|null|unknown|tb[ad]|add a plot)?\W*$"
+    r"|no (?:synopsis|plot|description|overview|summary)(?: information)?(?: has been| is| yet)?"
+    r"(?: added| available| found| yet|\W*$)",
+    re.IGNORECASE,
+)
+_NO_GENRE = {"", "(no genres listed)", "unknown", "n/a", "nan", "none"}
+_TITLE_YEAR = re.compile(r"\((\d{4})(?:[-\N{EN DASH}]\d{0,4})?\)\s*$")
+
+
+def clean_text(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", _unescape(text)).split())
+
+
+def _unescape(text: str) -> str:
+    # Only with the semicolon: html.unescape alone would read "Cut&copy" as an entity.
+    return re.sub(r"&(?:amp;)*(#?\w{1,10};)", lambda entity: html.unescape(f"&{entity[1]}"), text)
+
+
+def clean_plot(text: str) -> str:
+    """The story alone, without markup or credits; "" if the text only says that there is none."""
+    plot = " ".join(_CREDIT.sub(" ", _TAG.sub(" ", clean_text(text))).split())
+    return "" if _PLACEHOLDER.match(plot) else plot
+
+
+def split_genres(text: str) -> list[str]:
+    """Read `Drama|War`, `Drama, War` and `['Drama', 'War']` alike."""
+    genres = (genre.strip(" []'\"") for genre in re.split(r"[|,;]", clean_text(text)))
+    return sorted({genre for genre in genres if genre.casefold() not in _NO_GENRE})
+
+
+def year_in_title(title: str) -> float:
+    found = _TITLE_YEAR.search(title)
+    return float(found[1]) if found else float("nan")

@@ -1,0 +1,55 @@
+"""Ids are text. This is the one place that spells them and finds their positions."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ABSENT = -1
+
+
+def as_id(value: object) -> str:
+    """Spell 7, 7.0 and "7" alike: pandas turns whole numbers into floats beside a missing value."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+class Ids:
+    """Distinct ids in a fixed order."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+
+    @classmethod
+    def union(cls, *groups: Iterable[str]) -> "Ids":
+        """Order ids so that 2 comes before 10, whatever order they came in."""
+        return cls(sorted(set().union(*groups), key=lambda name: (len(name), name)))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _array(self) -> NDArray[np.object_]:
+        return np.array(self.names, dtype=object)
+
+    def find(self, names: Iterable[str]) -> NDArray[np.int32]:
+        """The position of each name, or `ABSENT`."""
+        lookup = self._positions.get
+        return np.fromiter((lookup(name, ABSENT) for name in names), np.int32)
+
+    def find_column(self, column: "pd.Series") -> NDArray[np.int32]:
+        """`find` for a categorical column, with one look-up for each distinct id."""
+        return self.find(column.cat.categories)[column.cat.codes.to_numpy()]
+
+    def at(self, positions: NDArray[np.integer]) -> NDArray[np.object_]:
+        return self._array[positions]

@@ -1,0 +1,37 @@
+"""The rating scale, and which part of it means that a user liked an item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MOST_LEVELS = 201  # half points from 0 to 100; a finer scale counts as continuous
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    step: float
+    """The gap between neighbouring levels, or 0 on a continuous scale."""
+
+    @classmethod
+    def of(cls, ratings: NDArray[np.floating]) -> "Scale":
+        levels = np.unique(ratings)
+        # Through text, so that float32's 0.1 stays 0.1.
+        low, high = float(str(levels[0])), float(str(levels[-1]))
+        stepped = 1 < len(levels) <= _MOST_LEVELS
+        return cls(low, high, float(f"{np.diff(levels).min():.4g}") if stepped else 0.0)
+
+    @property
+    def relevant(self) -> float:
+        """The lowest level in the top quarter of the range: 4 of 5 stars, 8 of 10."""
+        quarter = (self.high - self.low) / 4
+        return self.high - (self.step * int(quarter / self.step + 1e-6) if self.step else quarter)
+
+    def midpoint_below(self, level: float) -> float:
+        """A prediction past this rounds to `level` or higher."""
+        return level - self.step / 2
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}" + (f" in steps of {self.step:g}" if self.step else "")

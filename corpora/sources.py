@@ -1,0 +1,102 @@
+"""Finds the tables behind a release name, a folder, a zip or a single file."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from corpora import movielens
+from corpora.atomic import PathLike
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from corpora.files import File
+from corpora.sample import sample
+from corpora.tables import Source
+
+SAMPLE = "sample"
+_ENDING = r"\.(csv|tsv|txt|dat|parquet)(\.gz)?"
+_FILE_NAMES = {  # best first
+    "ratings": (rf"ratings{_ENDING}", r"u\.data", rf".*[-_]ratings{_ENDING}"),
+    "items": (rf"items{_ENDING}", rf"movies{_ENDING}", r"u\.item"),
+    "users": (rf"users{_ENDING}", r"u\.user", rf"(users_info|bx-users){_ENDING}"),
+    "plots": (rf"plots{_ENDING}",),
+    "links": (rf"links{_ENDING}",),
+}
+
+
+def load(
+    data: PathLike | None = None,
+    *,
+    items: Source | None = None,
+    users: Source | None = None,
+    plots: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Load a MovieLens release by name, `"sample"`, a folder, a zip, or one ratings file.
+
+    `items`, `users` and `plots` take the place of the tables found there. With no arguments this loads ml-1m once it
+    has been fetched, and the generated sample until then.
+    """
+    given = {"items": items, "users": users, "plots": plots}
+    given = {kind: source for kind, source in given.items() if source is not None}
+    if data is None:
+        is_fetched = movielens.archive_path(movielens.DEFAULT_RELEASE).exists()
+        data = movielens.DEFAULT_RELEASE if is_fetched else SAMPLE
+    if data == SAMPLE:
+        if given:
+            raise InputError(
+                f"The sample has its own {next(iter(given))}. Say which ratings yours go with: --data PATH."
+            )
+        return sample()
+    with open_source(data) as found:
+        if "ratings" not in found:
+            raise InputError(f"{data} holds no ratings file. Call it ratings.csv, or give the file itself as --data.")
+        tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots")}
+        return Dataset(found["ratings"], **tables, columns=columns, name=Path(data).resolve().name)
+
+
+def is_release(data: PathLike) -> bool:
+    """A folder of the same name in the working directory wins, as an unpacked release usually is one."""
+    return data in movielens.RELEASES and not Path(data).exists()
+
+
+@contextmanager
+def open_source(data: PathLike) -> Iterator[dict[str, File]]:
+    """The files of `data`, by kind. A zip is read where it lies, and never unpacked."""
+    path = movielens.archive_path(str(data)) if is_release(data) else Path(data).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"There is no {path}. Give --data a file, a folder, a zip, {SAMPLE}, "
+            f"or one of {', '.join(movielens.RELEASES)}."
+        )
+    if path.is_dir():
+        yield _files_in(path)
+    elif path.suffix.lower() != ".zip":
+        yield {"ratings": path}
+    else:
+        try:
+            archive = zipfile.ZipFile(path)
+        except (zipfile.BadZipFile, OSError) as error:
+            raise InputError(f"{path} is not a whole zip file. Download it again.") from error
+        with archive:
+            fetched = movielens.plots_path(str(data))
+            yield _files_in(zipfile.Path(archive)) | (
+                {"plots": fetched} if is_release(data) and fetched.exists() else {}
+            )
+
+
+def _files_in(folder: File) -> dict[str, File]:
+    entries: list[File] = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
+    if len(entries) == 1 and entries[0].is_dir():
+        return _files_in(entries[0])
+    found = {}
+    for kind, patterns in _FILE_NAMES.items():
+        matches = ([e for e in entries if re.fullmatch(pattern, e.name, re.IGNORECASE)] for pattern in patterns)
+        best = next(filter(None, matches), [])
+        if len(best) > 1:
+            listed = " and ".join(sorted(entry.name for entry in best))
+            raise InputError(f"{folder} holds {listed}, and either could be the {kind}. Keep one of them there.")
+        if best:
+            found[kind] = best[0]
+    return found

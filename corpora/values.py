@@ -1,0 +1,136 @@
+"""Parses one column of a table. A value that cannot be read is an error that names its place."""
+
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from corpora.cleaning import clean_plot, clean_text, split_genres
+from corpora.errors import InputError
+from corpora.ids import as_id
+
+Locate = Callable[[int], str]
+"""Names the place of a row, given its position, for an error message."""
+
+MAX_PLOT_CHARACTERS = 100_000
+_LARGEST_RATING = 1e8  # anything larger is a timestamp in the wrong column
+_LATEST_SECONDS = 1e11  # the year 5138; anything later counts in a finer unit
+_SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
+_SPREADSHEET_1970 = 25_569
+_DAY = 86_400
+
+
+def refuse(bad: Any, values: pd.Series, locate: Locate, problem: str) -> None:
+    """Raise for the first row that is marked bad. `{}` in `problem` stands for its value."""
+    if np.any(bad):
+        row = int(np.argmax(np.asarray(bad)))
+        value = values.iloc[row]
+        shown = "(empty)" if pd.isna(value) else repr(as_id(value)[:40])
+        raise InputError(f"{locate(row)}: {problem.replace('{}', shown)}")
+
+
+def ids(values: pd.Series, locate: Locate) -> pd.Categorical:
+    codes, distinct = pd.factorize(values)
+    # The last name serves missing values, whose code is -1.
+    merged, names = pd.factorize(np.array([*map(as_id, distinct), ""], dtype=object))
+    codes = merged.astype(np.int32)[codes]
+    refuse(codes == merged[-1], values, locate, f"the {values.name} id is empty. Fill it in, or remove the row.")
+    return pd.Categorical.from_codes(codes, pd.Index(names[:-1], dtype=object))
+
+
+def texts(values: pd.Series, locate: Locate) -> pd.Series:
+    return _each(values, clean_text)
+
+
+def plots(values: pd.Series, locate: Locate) -> pd.Series:
+    too_long = _each(values, str).map(len) > MAX_PLOT_CHARACTERS
+    refuse(too_long, values, locate, f"the plot is over the limit of {MAX_PLOT_CHARACTERS:,} characters. Shorten it.")
+    return _each(values, clean_plot)
+
+
+def genres(values: pd.Series, locate: Locate) -> pd.Series:
+    joined = values.map(lambda value: "|".join(value) if pd.api.types.is_list_like(value) else value)
+    return _each(joined, lambda text: "|".join(split_genres(text)))
+
+
+def _each(values: pd.Series, clean: Callable[[str], str]) -> pd.Series:
+    cleaned = ["" if gap else clean(as_id(value)) for value, gap in zip(values, values.isna(), strict=True)]
+    return pd.Series(cleaned, index=values.index, dtype=object)
+
+
+def years(values: pd.Series, locate: Locate) -> NDArray[np.float64]:
+    text = _each(values, clean_plot)  # which also blanks "n/a" and "unknown"
+    year = text.str.extract(r"(?<!\d)(\d{4})(?!\d)", expand=False).astype(float)
+    refuse(year.isna() & ~text.isin(["", "0"]), values, locate, "{} is not a year. Write four digits, or nothing.")
+    return year.to_numpy()
+
+
+def ratings(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
+    if not pd.api.types.is_numeric_dtype(values):
+        text = values.astype("string").str.strip()
+        if (grouped := text.str.fullmatch(r"[1-9]\d{0,2},\d{3}").fillna(False)).sum() == text.str.count(",").sum():
+            refuse(grouped, values, locate, "the comma in {} may mark decimals or thousands. Use a decimal point.")
+    numbers = _numbers(values)
+    refuse(~np.isfinite(numbers), values, locate, "the rating {} is not a number. Correct it, or remove the row.")
+    refuse(
+        np.abs(numbers) > _LARGEST_RATING,
+        values,
+        locate,
+        "{} is too large for a rating. If it is a timestamp, name the columns in a header row.",
+    )
+    return numbers.astype(np.float32)
+
+
+def _numbers(values: pd.Series) -> NDArray[np.float64]:
+    if not pd.api.types.is_numeric_dtype(values):
+        values = pd.to_numeric(values.astype("string").str.strip().str.replace(",", "."), errors="coerce")
+    return values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def timestamps(values: pd.Series, locate: Locate) -> NDArray[np.float64]:
+    """Seconds since 1970 in UTC, and NaN where the time is not given."""
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return _seconds(pd.to_datetime(values, utc=True))
+    if not pd.api.types.is_numeric_dtype(values):
+        values = values.astype("string").str.strip().replace("", None)
+    numbers = _numbers(values)
+    if np.isnan(numbers).sum() > values.isna().sum() and np.isnan(numbers).all():
+        return _dates(values, locate)
+    refuse(~np.isfinite(numbers) & values.notna(), values, locate, "{} is not a time like the others. Correct it.")
+    given = numbers[~np.isnan(numbers)] if values.hasnans else numbers
+    if not len(given):
+        return numbers
+    earliest, latest = given.min(), given.max()
+    if _SPREADSHEET_DAYS[0] < earliest and latest < _SPREADSHEET_DAYS[1]:
+        return (numbers - _SPREADSHEET_1970) * _DAY
+    if earliest >= 1900_01_01 and latest <= 2099_12_31:
+        days = pd.to_datetime(pd.Series(numbers).astype("Int64").astype("string"), format="%Y%m%d", errors="coerce")
+        if days.count() == len(given):
+            return _seconds(days.dt.tz_localize("UTC"))
+    unit = 1.0
+    while latest / unit > _LATEST_SECONDS:
+        unit *= 1000
+    return numbers / unit
+
+
+def _dates(text: pd.Series, locate: Locate) -> NDArray[np.float64]:
+    if re.match(r"\d{4}\D", text.dropna().iloc[0]):
+        readings = [pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")]
+    else:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # pandas comments on each guess
+            readings = [pd.to_datetime(text, dayfirst=first, utc=True, errors="coerce") for first in (True, False)]
+    best, *others = sorted(readings, key=lambda reading: -reading.count())
+    refuse(best.isna() & text.notna(), text, locate, "{} is not a date like the others. Write dates as 2024-01-31.")
+    for other in others:
+        if other.count() == best.count():
+            differs = (other != best) & text.notna()
+            refuse(differs, text, locate, "{} may have the day or the month first. Write dates as 2024-01-31.")
+    return _seconds(best)
+
+
+def _seconds(moments: pd.Series) -> NDArray[np.float64]:
+    return (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(dtype=float)
