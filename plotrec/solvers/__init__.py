@@ -1,0 +1,1 @@
+"""Ratings to factors: compiled loops, with arrays in and arrays out."""

@@ -1,0 +1,48 @@
+"""The mean, plus a bias for each user and item, shrunk as far as the data says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ROUNDS = 6
+_FIRST_SHRINKAGE = 5.0
+
+
+@dataclass(frozen=True)
+class Biases:
+    mean: float
+    users: NDArray[np.float32]
+    items: NDArray[np.float32]
+    noise: float
+    """The standard deviation of what the biases leave unexplained."""
+    user_shrinkage: float
+    """A user's bias is their residuals' sum over their count plus this."""
+    item_shrinkage: float
+
+
+def fit_biases(
+    users: NDArray[np.int32], items: NDArray[np.int32], ratings: NDArray[np.float32], shape: tuple[int, int]
+) -> Biases:
+    """Alternate between the two sides, setting each one's shrinkage by expectation-maximisation."""
+    from scipy import sparse
+
+    mean = float(ratings.mean(dtype=float))
+    centred = ratings - np.float64(mean)
+    rated = sparse.coo_array((np.ones(len(ratings)), (users, items)), shape)
+    partners = (rated, rated.T)
+    counts = [np.bincount(owners, minlength=size) for owners, size in zip((users, items), shape, strict=True)]
+    sums = [np.bincount(owners, centred, size) for owners, size in zip((users, items), shape, strict=True)]
+    biases = [np.zeros(size) for size in shape]
+    shrinkage, total = [_FIRST_SHRINKAGE] * 2, float(centred @ centred)
+    variance = 0.0
+    for _ in range(_ROUNDS):
+        for side in (1, 0):
+            biases[side] = (sums[side] - partners[side] @ biases[1 - side]) / (counts[side] + shrinkage[side])
+        # At the optimum of a ridge problem, the penalised error is this difference.
+        variance = max(total - float(biases[0] @ sums[0] + biases[1] @ sums[1]), 0.01 * total) / len(ratings)
+        for side in (0, 1) if variance else ():
+            seen = counts[side] > 0
+            spread = np.mean(biases[side][seen] ** 2 + variance / (counts[side][seen] + shrinkage[side]))
+            shrinkage[side] = float(variance / spread)
+    return Biases(mean, biases[0].astype(np.float32), biases[1].astype(np.float32), variance**0.5, *shrinkage)

@@ -1,0 +1,81 @@
+"""The hierarchical prior of one side's factors: a regression on what is known of each user or item."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from plotrec.solvers.rows import Floats, Rows
+
+_FIRST_PRECISION = 10.0
+_SHAPE, _RATE = 1.0, 0.1  # the Gamma prior of every precision, on ratings of unit spread
+
+
+def sample_precision(rng: np.random.Generator, count: object, squares: object) -> NDArray[np.float64]:
+    """Draw the precision of `count` centred normal values, given the sum of their squares."""
+    return np.asarray(rng.gamma(_SHAPE + np.asarray(count) / 2, 1 / (_RATE + np.asarray(squares, float) / 2)))
+
+
+class RegressionPrior:
+    """factors[n] ~ Normal(features[n] @ weights, 1 / precision), with one sampled penalty for each block of features.
+
+    Only rows with ratings inform the weights, so a large unrated catalogue does not slow the chain.
+    """
+
+    def __init__(self, blocks: Sequence[NDArray[np.floating]], is_rated: NDArray[np.bool_], width: int) -> None:
+        self._is_rated, self._weight = is_rated, is_rated.astype(np.float32)
+        self._features = np.ones((len(is_rated), 1), np.float32)
+        self._block = np.zeros(1, int)
+        self._penalties = np.ones(1)
+        self.mean: Floats = np.zeros((len(is_rated), width), np.float32)
+        self.precision = np.full(width, _FIRST_PRECISION)
+        self.add(blocks)
+
+    def add(self, blocks: Sequence[NDArray[np.floating]]) -> None:
+        """Take more features into the regression. A row of NaN stands for one that lacks them."""
+        for block in blocks:
+            present = block[self._is_rated & ~np.isnan(block).any(axis=1)]
+            spread = np.sqrt(present.var(axis=0).sum()) if len(present) else 0
+            if spread > 1e-5:
+                scaled = np.nan_to_num(block - present.mean(axis=0)) / spread
+                self._features = np.hstack([self._features, scaled], dtype=np.float32)
+                self._block = np.append(self._block, np.full(block.shape[1], len(self._penalties)))
+                self._penalties = np.append(self._penalties, 1.0)
+        rated = self._features[self._is_rated].astype(float)
+        self._gram = rated.T @ rated
+
+    def resample(self, factors: Floats, rng: np.random.Generator) -> None:
+        penalties = self._penalties[self._block]
+        root = linalg.cholesky(self._gram + np.diag(penalties), lower=True, check_finite=False)
+        moments = self._features.T @ (factors * self._weight[:, None])
+        whitened = linalg.solve_triangular(root, moments, lower=True, check_finite=False)
+        whitened += rng.standard_normal(whitened.shape) / np.sqrt(self.precision)
+        weights = linalg.solve_triangular(root, whitened, lower=True, trans="T", check_finite=False)
+        self.mean = self._features @ weights.astype(np.float32)
+
+        squares = self._weight @ np.square(factors - self.mean) + penalties @ weights**2
+        self.precision = sample_precision(rng, self._weight.sum() + len(weights), squares)
+        sizes = np.bincount(self._block) * factors.shape[1]
+        self._penalties = sample_precision(rng, sizes, np.bincount(self._block, weights**2 @ self.precision))
+
+
+def who_rated_what(by_user: Rows, by_item: Rows, rank: int, seed: int) -> tuple[list[Floats], list[Floats]]:
+    """Blocks of features for users and for items that need no stars: whose company each keeps, and how much."""
+    user_counts, item_counts = by_user.counts, by_item.counts
+    strength = np.repeat(_inverse_root(user_counts), user_counts) * _inverse_root(item_counts)[by_user.partners]
+    graph = sparse.csr_matrix((strength, by_user.partners, by_user.starts), (len(user_counts), len(item_counts)))
+    left, values, right = randomized_svd(graph, min(rank, *graph.shape), n_iter=3, random_state=seed)
+    return _company(left * values, user_counts), _company(right.T * values, item_counts)
+
+
+def _inverse_root(counts: NDArray[np.int64]) -> Floats:
+    return (np.maximum(counts, 1) ** -0.5).astype(np.float32)
+
+
+def _company(vectors: Floats, counts: NDArray[np.int64]) -> list[Floats]:
+    directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+    activity = np.log1p(counts).astype(np.float32)
+    activity -= activity[counts > 0].mean()
+    return [directions, np.column_stack([activity, activity**2 / 2])]

@@ -1,0 +1,200 @@
+"""The one hot loop: a small bounded ridge regression for each user or item, a coordinate at a time."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from plotrec.solvers.random import normal_above, stream
+from plotrec.solvers.transpose import TILE, transpose_tile
+
+Floats = NDArray[np.float32]
+
+_LANES = 32  # rows are padded to this, so that the vector loops have no scalar tail
+_CACHE_LINE = 16  # in floats
+_CHUNKS_PER_THREAD = 4
+_NOISE_SHRINKAGE = 10  # in ratings
+FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}  # not "ninf": a bound may be infinite
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Ratings grouped by user, whose partners are items, or the other way round."""
+
+    starts: NDArray[np.int64]
+    partners: NDArray[np.int32]
+    order: NDArray[np.int32]
+    """Where each entry stood among the ratings as given."""
+
+    @classmethod
+    def group(cls, owners: NDArray[np.int32], partners: NDArray[np.int32], size: int) -> "Rows":
+        starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=size))])
+        order = _counting_order(owners, starts[:-1].copy())
+        return cls(starts, partners[order], order)
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return np.diff(self.starts)
+
+
+def regress_rows(
+    rows: Rows,
+    targets: Floats,
+    partners: Floats,
+    own: Floats,
+    *,
+    prior_mean: Floats,
+    prior_precision: ArrayLike,
+    noise_precision: float = 1.0,
+    lower: ArrayLike = -np.inf,
+    key: int = 0,
+    passes: int = 1,
+    threads: int = 1,
+) -> Floats:
+    """Update `own` in place under `target = own[0] + partner[0] + own[1:] . partner[1:]`; return the residuals.
+
+    Column 0 of both matrices is a bias. Each coordinate of `own` has a normal prior and a lower bound. With a
+    `key`, it is drawn from its conditional distribution (a Gibbs step); without one, it is set to the mode.
+    `targets` and the residuals are in the order of `rows`. `prior_precision` may differ by row and by column.
+    """
+    width = own.shape[1]
+    # A last row of zeros pads the gathers.
+    design = _aligned((len(partners) + 1) * _round_up(width, TILE)).reshape(len(partners) + 1, -1)
+    design[:-1, 1:width] = partners[:, 1:]
+    design[:-1, 0] = 1
+    residuals = np.empty_like(targets)
+    shared = (
+        rows.starts,
+        rows.partners,
+        targets,
+        design,
+        np.ascontiguousarray(partners[:, 0]),
+        own,
+        np.ascontiguousarray(prior_mean, np.float32),
+        np.array(np.atleast_2d(prior_precision) * np.ones(width), np.float32, order="C"),
+        np.full(width, lower, np.float32),
+        np.float32(noise_precision),
+        key,
+        passes,
+        residuals,
+    )
+
+    def run(first: int, last: int) -> None:
+        longest = int(np.diff(rows.starts[first : last + 1]).max()) + _LANES + _CACHE_LINE
+        scratch = _aligned(longest * design.shape[1]), _aligned(longest), np.empty(longest, np.int32)
+        _update_rows(first, last, *shared, *scratch)
+
+    over_rows(rows, run, threads)
+    return residuals
+
+
+def over_rows(rows: Rows, run: Callable[[int, int], None], threads: int) -> None:
+    """Call `run(first, last)` on ranges of rows that hold about equal work."""
+    work = rows.starts + 2 * _LANES * np.arange(len(rows.starts))
+    edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], threads * _CHUNKS_PER_THREAD + 1)))
+    list(pool(threads).map(run, edges[:-1], edges[1:]))
+
+
+def row_noise(rows: Rows, residuals: Floats) -> Floats:
+    """Each row's mean squared residual, shrunk toward that of all rows."""
+    squares = np.square(residuals)
+    sums = np.add.reduceat(np.append(squares, 0), rows.starts[:-1]) * (rows.counts > 0)
+    return ((sums + _NOISE_SHRINKAGE * squares.mean()) / (rows.counts + _NOISE_SHRINKAGE)).astype(np.float32)
+
+
+@cache
+def pool(threads: int) -> ThreadPoolExecutor:
+    """Plain threads over GIL-free loops: they compile faster than `prange`, and sleep while BLAS works."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="plotrec")
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def _aligned(size: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -(buffer.ctypes.data // buffer.itemsize) % _CACHE_LINE
+    return buffer[start : start + size]
+
+
+@njit(cache=True, nogil=True)
+def _counting_order(owners: NDArray[np.int32], next_free: NDArray[np.int64]) -> NDArray[np.int32]:
+    order = np.empty(len(owners), np.int32)
+    for position, owner in enumerate(owners):
+        order[next_free[owner]] = position
+        next_free[owner] += 1
+    return order
+
+
+@njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+def _update_rows(
+    first: int,
+    last: int,
+    starts: NDArray[np.int64],
+    partners: NDArray[np.int32],
+    targets: Floats,
+    design: Floats,
+    partner_bias: Floats,
+    own: Floats,
+    prior_mean: Floats,
+    prior_precision: Floats,
+    lower: Floats,
+    noise_precision: np.float32,
+    key: int,
+    passes: int,
+    residuals: Floats,
+    scratch: Floats,
+    errors: Floats,
+    gathered: NDArray[np.int32],
+) -> None:
+    width, padded_width = own.shape[1], design.shape[1]
+    norms = np.empty(width, np.float32)
+    for row in range(first, last):
+        start = starts[row]
+        count = starts[row + 1] - start
+        padded = (count + _LANES - 1) // _LANES * _LANES
+        for n in range(count):
+            gathered[n] = partners[start + n]
+            errors[n] = targets[start + n] - partner_bias[gathered[n]]
+        for n in range(count, padded):
+            gathered[n] = len(design) - 1
+            errors[n] = 0
+
+        # Each coordinate's values lie side by side. The odd stride keeps them in different cache sets.
+        block = scratch[: padded_width * (padded + _CACHE_LINE)].reshape(padded_width, padded + _CACHE_LINE)
+        for n in range(0, padded, TILE):
+            for column in range(0, padded_width, TILE):
+                transpose_tile(design, gathered, n, column, block, n)  # type: ignore[call-arg]
+        for column in range(width):
+            weight, norm = own[row, column], np.float32(0)
+            for n in range(padded):
+                errors[n] -= weight * block[column, n]
+                norm += block[column, n] * block[column, n]
+            norms[column] = norm
+
+        state = stream(key, row)
+        change, changed = np.float32(0), 0
+        for step in range(passes * width):
+            column = step % width
+            agreement = np.float32(0)
+            for n in range(padded):  # one pass applies the last change and measures the next
+                error = errors[n] - change * block[changed, n]
+                errors[n] = error
+                agreement += error * block[column, n]
+            old, pull = own[row, column], prior_precision[min(row, len(prior_precision) - 1), column]
+            precision = pull + noise_precision * norms[column]
+            value = (pull * prior_mean[row, column] + noise_precision * (agreement + old * norms[column])) / precision
+            if key and count:  # a row without ratings stays at its prior mean
+                root = np.sqrt(precision)
+                draw, state = normal_above((lower[column] - value) * root, state)
+                value += np.float32(draw) / root
+            own[row, column] = max(value, lower[column])
+            change, changed = own[row, column] - old, column
+        for n in range(count):
+            residuals[start + n] = errors[n] - change * block[changed, n]

@@ -1,0 +1,1 @@
+"""Plots to features: the CNN, its layer kernels, TF-IDF and topics."""
