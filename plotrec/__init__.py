@@ -1,0 +1,40 @@
+"""A recommender that reads plots."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corpora.dataset import Dataset
+    from corpora.errors import InputError, PlotrecError
+    from corpora.sample import sample
+    from corpora.sources import load
+    from plotrec.evaluation.experiment import evaluate
+    from plotrec.evaluation.results import Results
+    from plotrec.fitting import train
+    from plotrec.recommender import Recommender
+
+__version__ = "0.1.0"
+__all__ = ["Dataset", "InputError", "PlotrecError", "Recommender", "Results", "evaluate", "load", "sample", "train"]
+
+# Each name is imported on first use, so that `plotrec --help` does not wait for pandas.
+_HOMES = {
+    "Dataset": "corpora.dataset",
+    "InputError": "corpora.errors",
+    "PlotrecError": "corpora.errors",
+    "Recommender": "plotrec.recommender",
+    "Results": "plotrec.evaluation.results",
+    "evaluate": "plotrec.evaluation.experiment",
+    "load": "corpora.sources",
+    "sample": "corpora.sample",
+    "train": "plotrec.fitting",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'plotrec' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,104 @@
+"""Results go to standard output. Notes and progress go to standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from corpora.atomic import atomic_path
+from corpora.progress import Progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNLIMITED_WIDTH = 1000
+SAMPLE_WARNING = (
+    "This is the generated sample: its films and ratings are invented, and its scores are not results. "
+    "For real data, run `plotrec fetch-plots`, or give --data."
+)
+
+# Users' text is never read as markup.
+_errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def note(text: str) -> None:
+    _errors.print(text)
+
+
+class NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage in progress. Where standard error is not a terminal, nothing is drawn."""
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(
+        *columns, console=_errors, transient=True, disable=not _errors.is_terminal, redirect_stdout=False
+    ) as display:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = display.add_task(stage)
+            display.update(tasks[stage], completed=done, total=total)
+            if done >= total:
+                display.remove_task(tasks.pop(stage))
+
+        yield report
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], wrap: bool = False) -> None:
+    """Figures are never cut or folded to fit; prose, with `wrap`, is folded."""
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    width = None if wrap and sys.stdout.isatty() else _UNLIMITED_WIDTH
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
+    """Write successive parts of one table, in UTF-8."""
+
+    def write(stream: Any) -> None:
+        for number, frame in enumerate(frames):
+            figures = frame.select_dtypes("floating").astype(float).round(6)
+            text = frame.assign(**figures).to_csv(index=False, header=not number, lineterminator="\n")
+            stream.write(text.encode())
+
+    if out is None:
+        sys.stdout.flush()
+        write(sys.stdout.buffer)
+    else:
+        with atomic_path(out) as scratch, scratch.open("wb") as file:
+            write(file)
+
+
+def describe(summary: dict[str, Any]) -> str:
+    from corpora.scale import Scale
+
+    scale = f"from {Scale(**summary['scale'])}" if summary["scale"] else "without stars"
+    lines = [
+        f"{summary['name']}: {summary['users']:,} users, {summary['items']:,} items "
+        f"({summary['rated_items']:,} rated), {summary['ratings']:,} ratings {scale}.",
+        f"Plots cover {summary['plot_share_of_rated_items']:.1%} of rated items "
+        f"and {summary['plot_share_of_ratings']:.1%} of ratings.",
+    ]
+    if not summary["plot_share_of_ratings"]:
+        lines[-1] += " To use text, give --plots FILE, or run `plotrec fetch-plots`."
+    if summary["repeats_dropped"]:
+        lines.append(f"{summary['repeats_dropped']:,} ratings gave way to a later one of the same user and item.")
+    return "\n".join([*lines, SAMPLE_WARNING] if summary["generated"] else lines)

@@ -1,0 +1,85 @@
+"""From a data set to a `Recommender`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from corpora.progress import Progress
+from plotrec import __version__
+from plotrec.catalogue import Catalogue
+from plotrec.models import registry
+from plotrec.models.base import Model, Scorer
+from plotrec.recommender import Recommender
+from plotrec.runtime import Runtime, blas_threads
+from plotrec.solvers.biases import Biases, fit_biases
+from plotrec.text.features import Features
+
+_AUDIENCE = 128
+_CURES = {
+    "stars": "ratings, but the data has no rating column. Name it with --rating-column if it has one",
+    "plots": "plots, but no rated item has one with usable words. Give --plots FILE, or run `plotrec fetch-plots`",
+    "titles": "titles, but the items have none. Give --items FILE with a title column",
+    "user attributes": "user attributes, but the data has none. Give --users FILE",
+}
+
+
+def train(
+    data: Dataset,
+    model: str = registry.DEFAULT,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Recommender:
+    """Fit `model` on all of `data`. `settings` changes its defaults, as in `{"factors": 32}`."""
+    check_dataset(data)
+    runtime = Runtime.of(seed, device, threads, progress)
+    return fit(model, registry.configure([model], settings)[model], data, Features(data, runtime), runtime)
+
+
+def check_dataset(data: object) -> None:
+    if not isinstance(data, Dataset):
+        raise InputError(f"Got a {type(data).__name__} as data. Wrap it: plotrec.Dataset(frame) or plotrec.load(path).")
+
+
+def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> str | None:
+    """Why `model` cannot run on this data, if it cannot."""
+    checks = {
+        "stars": lambda: data.has_stars,
+        "plots": lambda: features.has_text and bool(data.item_counts @ features.plots().lengths),
+        "titles": lambda: bool(data.items["title"].any()),
+        "user attributes": lambda: bool(features.user_levels),
+    }
+    return next((f"{name} needs {_CURES[need]}." for need in model.needs if not checks[need]()), None)
+
+
+def fit(name: str, model: Model, data: Dataset, features: Features, runtime: Runtime) -> Recommender:
+    if problem := unmet_need(name, model, data, features):
+        raise InputError(problem)
+    ratings = data.ratings
+    with blas_threads(runtime.threads):
+        scorer = model.fit(data, features, runtime)
+        biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
+        if model.scores_new_items:
+            biases = _with_unrated_items(biases, scorer, data, runtime)
+    info = {
+        "model": name,
+        "settings": model.settings(),
+        "seed": runtime.seed,
+        "version": __version__,
+        "data": data.summary(),
+    }
+    return Recommender(info, scorer, Catalogue.of(data), data.scale, biases)
+
+
+def _with_unrated_items(biases: Biases, scorer: Scorer, data: Dataset, runtime: Runtime) -> Biases:
+    """An unknown user should still see a promising new item above a poor one: ask a sample of the known users."""
+    audience = runtime.rng().choice(data.ratings.users, _AUDIENCE)
+    opinion = scorer.score_all(audience).mean(axis=0) - biases.users[audience].mean() - biases.mean
+    return dataclasses.replace(biases, items=np.where(data.item_counts > 0, biases.items, opinion).astype(np.float32))

@@ -1,0 +1,1 @@
+"""One file a model, built from `plotrec.text` and `plotrec.solvers`."""

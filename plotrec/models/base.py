@@ -1,0 +1,81 @@
+"""What a model is: a frozen, typed config whose `fit` returns a scorer."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from plotrec.arrays import Arrays, flatten, unflatten
+
+if TYPE_CHECKING:
+    from corpora.dataset import Dataset
+    from plotrec.runtime import Runtime
+    from plotrec.text.features import Features
+
+Floats = NDArray[np.float32]
+Positions = NDArray[np.integer]
+Times = NDArray[np.float64] | None
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+Size = Annotated[int, msgspec.Meta(ge=1, le=2048)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+NonNegative = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+
+class Scorer(ABC):
+    """A fitted model. Users and items are positions in the data set. A dataclass of arrays saves by itself."""
+
+    @abstractmethod
+    def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
+        """One score for each pair."""
+
+    @abstractmethod
+    def score_all(self, users: Positions) -> Floats:
+        """A row for each of `users` and a column for every item."""
+
+    def to_arrays(self) -> Arrays:
+        return flatten(self)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return unflatten(cls, arrays)
+
+
+@runtime_checkable
+class Uncertain(Protocol):
+    def std(self, users: Positions, items: Positions) -> Floats:
+        """The standard deviation of each pair's rating around its prediction."""
+
+
+@runtime_checkable
+class CombinesKernels(Protocol):
+    def kernel_weights(self) -> dict[str, float]: ...
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A subclass's fields are its settings, and the first line of its docstring is its summary.
+
+    Import torch, numba and the like inside `fit`, so that loading a saved model does not pay for them.
+    """
+
+    scorer: ClassVar[type[Scorer]]
+    needs: ClassVar[tuple[str, ...]] = ("stars",)
+    """Any of "stars", "plots", "titles" and "user attributes"."""
+    scores_new_items: ClassVar[bool] = False
+    """Whether the scorer can judge an item that had no ratings. If not, the user's mean stands in."""
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return plain
+
+
+def standardised(ratings: Floats) -> tuple[Floats, float, float]:
+    """Ratings of mean 0 and spread 1, with the mean and the spread, so that defaults hold on any scale."""
+    mean, spread = float(ratings.mean(dtype=float)), float(ratings.std(dtype=float)) or 1.0
+    return (ratings - np.float32(mean)) / np.float32(spread), mean, spread

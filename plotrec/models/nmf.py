@@ -1,0 +1,59 @@
+"""The default model, and its twin without plots."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
+
+import msgspec
+
+from plotrec.models.base import Count, Model, Size
+from plotrec.models.nmf_scorer import NmfScorer
+
+if TYPE_CHECKING:
+    from corpora.dataset import Dataset
+    from plotrec.runtime import Runtime
+    from plotrec.text.features import Features
+
+Kernel = Literal[
+    "convolution", "pooling", "projection", "output", "word-vectors", "tf-idf", "genres", "year", "genres-x-year"
+]
+
+
+class Nmf(Model, frozen=True):
+    """The default model without plots: the twin that shows what the text adds.
+
+    prediction = mean + b_u + c_i + (U_u - s) . (V_i - s) with U, V >= 0, by Gibbs sampling. Each side's prior mean
+    is a regression on who rated what and on attributes. Items without ratings are scored from genres and year.
+    """
+
+    scorer = NmfScorer
+    scores_new_items = True
+
+    factors: Size = 64
+    sweeps: Count = 120
+    blocks: Size = 4
+    """How many successive means of the chain are kept side by side."""
+    company_rank: Size = 128
+    """How many singular vectors describe who rated what."""
+    time: bool = False
+    """Offsets for each sitting. They help on random splits, as papers use, and hurt on the future."""
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> NmfScorer:
+        from plotrec.models.nmf_fitting import fit_nmf
+
+        return fit_nmf(self, train, features, runtime)
+
+
+class MkcnnNmf(Nmf, frozen=True):
+    """The default: a CNN's layer kernels, combined with learned weights, start and guide a non-negative factorisation.
+
+    As `nmf`, but the combined kernel predicts each item's factors from its plot. That prediction is the chain's start,
+    a part of the item prior, and the basis for scoring items without ratings. After Huo, Zuo and Zhang.
+    """
+
+    word_dimensions: Size = 200
+    filters: Size = 32
+    cnn_epochs: Count = 6
+    kernels: Annotated[tuple[Kernel, ...], msgspec.Meta(min_length=1)] = get_args(Kernel)
+    layer_weights: Literal["learned", "paper"] = "learned"
+    """With "paper", the four layers keep the published ratios among themselves."""
+    text_prior: bool = True
+    """If false, the text starts the chain and no more."""

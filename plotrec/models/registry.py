@@ -1,0 +1,79 @@
+"""Finds models by name, importing each only when it is asked for, and applies settings to them."""
+
+import inspect
+import pkgutil
+from collections.abc import Mapping, Sequence
+from importlib.metadata import entry_points
+from typing import Any
+
+import msgspec
+
+from corpora.errors import InputError
+from plotrec.models.base import Model, Uncertain
+
+DEFAULT = "mkcnn-nmf"
+_ENTRY_POINTS = "plotrec.models"
+_BUILT_IN = {
+    "mkcnn-nmf": "nmf:MkcnnNmf",
+    "nmf": "nmf:Nmf",
+    "paper-mkcnn-nmf": "paper:PaperMkcnnNmf",
+    "paper-cnn-nmf": "paper:PaperCnnNmf",
+    "mean": "baselines:Mean",
+    "bias": "baselines:Bias",
+    "pmf": "pmf:Pmf",
+    "lda-pmf": "lda_pmf:LdaPmf",
+}
+
+
+def names() -> list[str]:
+    return [*_BUILT_IN, *sorted(entry_points(group=_ENTRY_POINTS).names - set(_BUILT_IN))]
+
+
+def find(name: str) -> type[Model]:
+    if name not in _BUILT_IN and name not in names():
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(names())}.")
+    is_ours = name in _BUILT_IN
+    target = f"plotrec.models.{_BUILT_IN[name]}" if is_ours else entry_points(group=_ENTRY_POINTS)[name].value
+    kind: type[Model] = pkgutil.resolve_name(target)
+    return kind
+
+
+def summary(name: str) -> str:
+    return (inspect.getdoc(find(name)) or "").partition("\n")[0]
+
+
+def abilities(name: str) -> list[str]:
+    kind = find(name)
+    can = {"stars": True, "new items": kind.scores_new_items, "own std": issubclass(kind.scorer, Uncertain)}
+    return [ability for ability, has in can.items() if has]
+
+
+def configure(models: Sequence[str], settings: Mapping[str, Any] | None = None) -> dict[str, Model]:
+    """A plain key sets every model that has it; `{"pmf": {"factors": 8}}` sets one, and wins."""
+    shared = {key.replace("-", "_"): value for key, value in (settings or {}).items() if not isinstance(value, Mapping)}
+    own = {name: values for name, values in (settings or {}).items() if isinstance(values, Mapping)}
+    for name in own:
+        find(name)
+    known = {name: find(name).__struct_fields__ for name in models}
+    for key in shared:
+        if not any(key in fields for fields in known.values()):
+            choices = ", ".join(sorted(set().union(*known.values()))) or "there are none"
+            raise InputError(f"There is no setting {key!r} for {', '.join(models)}. The settings: {choices}.")
+    return {
+        name: _build(name, {key: shared[key] for key in shared if key in fields} | dict(own.get(name, {})))
+        for name, fields in known.items()
+    }
+
+
+def _build(name: str, values: Mapping[str, Any]) -> Model:
+    kind = find(name)
+    lists = {field.name for field in msgspec.structs.fields(kind) if isinstance(field.default, tuple)}
+    plain = {}
+    for key, value in ((key.replace("-", "_"), value) for key, value in values.items()):
+        is_listed = key in lists and isinstance(value, str)
+        plain[key] = value.split(",") if is_listed else value.tolist() if hasattr(value, "tolist") else value
+    try:
+        return msgspec.convert(plain, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`")
+        raise InputError(f"Bad setting for {name}: {problem}. `plotrec models {name}` lists its settings.") from error

@@ -1,0 +1,27 @@
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+# Settings that make each model quick on the tests' small data.
+QUICK = defaultdict(
+    dict,
+    {
+        "mkcnn-nmf": {"factors": 8, "sweeps": 40, "word_dimensions": 24, "filters": 8, "company_rank": 16},
+        "nmf": {"factors": 8, "sweeps": 40, "company_rank": 16},
+        "paper-cnn-nmf": {"factors": 12, "word_dimensions": 24},
+        "paper-mkcnn-nmf": {"factors": 12, "word_dimensions": 24},
+        "lda-pmf": {"topics": 12},
+    },
+)
+
+
+def write(name, content):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def rmse(predictions, truth):
+    return float(np.sqrt(np.mean((np.asarray(predictions) - np.asarray(truth)) ** 2)))

@@ -1,0 +1,104 @@
+import dataclasses
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import plotrec
+from plotrec.arrays import unflatten
+from plotrec.models.nmf_head import ContentModel, taste_space
+from plotrec.text.reader import PlotReader
+from tests.support import QUICK, rmse
+
+
+def fit(data, model="mkcnn-nmf", **options):
+    return plotrec.train(data, model, settings=QUICK[model] | options.pop("settings", {}), **options)
+
+
+def everything(model):
+    return model.scorer.score_all(np.arange(len(model.catalogue.users)))
+
+
+@pytest.mark.parametrize("model", ["mkcnn-nmf", "nmf", "paper-mkcnn-nmf", "paper-cnn-nmf"])
+def test_factors_are_non_negative(data, model):
+    scorer = fit(data, model).scorer
+    factors = getattr(scorer, "factors", scorer)
+    for side in (factors.user_factors, factors.item_factors):
+        assert side.min() >= 0
+        assert side.std() > 0.01
+
+
+def test_kernel_weights_are_convex_and_name_the_four_layers(trained):
+    weights = trained.kernel_weights
+    assert list(weights)[:4] == ["convolution", "pooling", "projection", "output"]
+    assert min(weights.values()) >= 0
+    assert sum(weights.values()) == pytest.approx(1)
+
+
+def test_the_cnn_alone_reads_new_plots(data):
+    layers = {"kernels": "convolution,pooling,projection,output", "layer_weights": "paper", "cnn_epochs": 30}
+    is_new = data.ratings.items % 5 == 0
+    model, test = fit(data.take(~is_new), settings=layers), data.ratings.take(is_new)
+    assert list(model.kernel_weights.values()) == pytest.approx([0.2, 0.1, 0.1, 0.6])
+    blind = fit(data.take(~is_new), "bias")
+    assert rmse(model.stars(test.users, test.items), test.values) < 0.97 * rmse(
+        blind.stars(test.users, test.items), test.values
+    )
+
+
+def test_the_saved_reader_gives_an_unrated_item_its_stored_row(data, model_file):
+    scorer = plotrec.Recommender.load(model_file).scorer
+    content, unrated = unflatten(ContentModel, scorer.content), data.items[~scorer.is_rated]
+    blocks, _ = unflatten(PlotReader, content.reader).read(unrated["plot"].tolist())
+    blocks |= content.attributes.blocks(unrated["genres"].tolist(), unrated["year"].to_numpy())
+    rows = content.rows(blocks, content.ridge.predict(blocks))
+    np.testing.assert_allclose(rows[:, 1:], scorer.head.item_factors[~scorer.is_rated], atol=1e-3)
+
+
+def test_taste_space_keeps_every_prediction():
+    rng = np.random.default_rng(0)
+    users, items = rng.normal(size=(40, 6)), rng.normal(size=(30, 6))
+    tastes, qualities = taste_space(users, items, rng.integers(1, 9, 40), rng.integers(1, 9, 30))
+    before, after = (u[:, :1] + v[:, 0] + u[:, 1:] @ v[:, 1:].T for u, v in ((users, items), (tastes, qualities)))
+    np.testing.assert_allclose(after, before, atol=1e-4)
+
+
+def test_another_process_with_other_threads_agrees_and_another_seed_does_not(folder):
+    settings = [f"--set={key}={value}" for key, value in QUICK["mkcnn-nmf"].items()]
+    subprocess.run([sys.executable, "-m", "plotrec", "train", "--data", folder, "--threads=1", *settings], check=True)
+    theirs, data = everything(plotrec.Recommender.load("model.plotrec")), plotrec.load(folder)
+    assert rmse(theirs, everything(fit(data, threads=3))) < 0.01 < rmse(theirs, everything(fit(data, seed=1)))
+
+
+def test_time_offsets_learn_a_sitting_and_ignore_other_days(data):
+    days = np.random.default_rng(0).integers(2, size=len(data.ratings))
+    moody = data.take(np.ones(len(days), bool))
+    moody.ratings = dataclasses.replace(data.ratings, values=data.ratings.values + np.float32(days), times=days * 9e4)
+    model = fit(moody, "nmf", settings={"time": True})
+    low, high, later = (model.scorer.predict(*np.array([[5], [5]]), np.array([time])) for time in (0.0, 9e4, 9e8))
+    assert high - low > 0.6
+    assert later == model.scorer.predict(*np.array([[5], [5]]))
+    with pytest.raises(plotrec.InputError, match="needs timestamps"):
+        fit(plotrec.Dataset(data.to_frame().drop(columns="timestamp")), settings={"time": True})
+
+
+def test_two_items_with_one_plot_and_opposite_ratings_differ(data):
+    twins = pd.DataFrame(
+        [(u, i, r) for u in range(1, 40) for i, r in (("good", 5), ("bad", 1))], columns=["user", "item", "rating"]
+    )
+    items = pd.concat([data.items, data.items.iloc[[0, 0]].set_axis(["good", "bad"])]).rename_axis("item")
+    model = fit(plotrec.Dataset(pd.concat([data.to_frame(), twins]), items))
+    for user in ("100", "a stranger"):
+        good, bad = model.predict(user, ["good", "bad"])["prediction"]
+        assert good > bad + 2
+
+
+def test_ids_match_however_they_are_typed(trained):
+    table = trained.predict([7, "7", 7.0, np.int64(7), "07"], 12)
+    assert table["prediction"][:4].nunique() == 1
+    assert table["basis"].tolist() == ["known"] * 4 + ["new-user"]
+    assert trained.predict([], []).empty
+    with pytest.raises(plotrec.InputError, match="2 users and 3 items"):
+        trained.predict([1, 2], [1, 2, 3])

@@ -1,0 +1,69 @@
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import plotrec
+from plotrec import model_file as format_module
+from plotrec.model_file import read_model, write_model
+from tests.support import write
+
+
+def test_arrays_that_are_not_contiguous_survive():
+    array = np.arange(12.0).reshape(3, 4).T[::2]
+    write_model("m", {}, {"a": array})
+    np.testing.assert_array_equal(read_model("m")[1]["a"], array)
+
+
+@pytest.mark.parametrize("damage", ["cut", "flipped", "empty", "pickle", "foreign"])
+def test_a_damaged_or_foreign_file_is_a_clear_error(model_file, damage):
+    whole = model_file.read_bytes()
+    flipped = whole[:-999] + bytes([whole[-999] ^ 1]) + whole[-998:]
+    write("m", {"cut": whole[:-9], "flipped": flipped, "pickle": b"cos\nmkdir\n(S'ran'\ntR."}.get(damage, b""))
+    if damage == "foreign":
+        save_file({"weights": np.ones(3)}, "m")
+    with pytest.raises(plotrec.InputError, match="damaged or is not a plotrec model"):
+        plotrec.Recommender.load("m")
+    assert not Path("ran").exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade(trained, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(format_module, "FORMAT", 99)
+        trained.save("m")
+    with pytest.raises(plotrec.InputError, match=r"format 99.*Upgrade"):
+        plotrec.Recommender.load("m")
+
+
+def test_a_full_disk_leaves_the_earlier_file_whole(trained, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    earlier = write("out/m", "earlier")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(plotrec.PlotrecError, match="No space left"):
+        trained.save(earlier)
+    assert earlier.read_text() == "earlier"
+    assert list(earlier.parent.iterdir()) == [earlier]
+
+
+def test_a_kill_while_writing_leaves_the_earlier_file_whole():
+    earlier = write("m", "earlier")
+    program = (
+        "import os\nfrom corpora.atomic import atomic_path\nwith atomic_path('m') as p: p.write_text('x'); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
+    assert earlier.read_text() == "earlier"
+
+
+def test_predicting_imports_no_heavy_library(model_file):
+    program = (
+        f"import sys, plotrec; plotrec.Recommender.load({str(model_file)!r}).predict(2, [1, 2])\n"
+        "print(*{'torch', 'numba', 'scipy', 'sklearn', 'gensim', 'nltk', 'duckdb'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
