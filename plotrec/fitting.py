@@ -14,11 +14,11 @@ from plotrec.catalogue import Catalogue
 from plotrec.models import registry
 from plotrec.models.base import Model, Scorer
 from plotrec.recommender import Recommender
-from plotrec.runtime import Runtime, blas_threads
+from plotrec.runtime import Runtime, one_blas_thread
 from plotrec.solvers.biases import Biases, fit_biases
 from plotrec.text.features import Features
 
-_AUDIENCE = 128
+_AUDIENCE = 64
 _CURES = {
     "stars": "ratings, but the data has no rating column. Name it with --rating-column if it has one",
     "plots": "plots, but no rated item has one with usable words. Give --plots FILE, or run `plotrec fetch-plots`",
@@ -52,7 +52,7 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
     """Why `model` cannot run on this data, if it cannot."""
     checks = {
         "stars": lambda: data.has_stars,
-        "plots": lambda: features.has_text and bool(data.item_counts @ features.plots().lengths),
+        "plots": lambda: features.describes(data.item_counts),
         "titles": lambda: bool(data.items["title"].any()),
         "user attributes": lambda: bool(features.user_levels),
     }
@@ -63,7 +63,7 @@ def fit(name: str, model: Model, data: Dataset, features: Features, runtime: Run
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
     ratings = data.ratings
-    with blas_threads(runtime.threads):
+    with one_blas_thread():
         scorer = model.fit(data, features, runtime)
         biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
         if model.scores_new_items:
@@ -81,5 +81,7 @@ def fit(name: str, model: Model, data: Dataset, features: Features, runtime: Run
 def _with_unrated_items(biases: Biases, scorer: Scorer, data: Dataset, runtime: Runtime) -> Biases:
     """An unknown user should still see a promising new item above a poor one: ask a sample of the known users."""
     audience = runtime.rng().choice(data.ratings.users, _AUDIENCE)
-    opinion = scorer.score_all(audience).mean(axis=0) - biases.users[audience].mean() - biases.mean
-    return dataclasses.replace(biases, items=np.where(data.item_counts > 0, biases.items, opinion).astype(np.float32))
+    unrated, items = np.flatnonzero(data.item_counts == 0), biases.items.copy()
+    stars = scorer.predict(np.repeat(audience, len(unrated)), np.tile(unrated, _AUDIENCE)).reshape(_AUDIENCE, -1)
+    items[unrated] = stars.mean(axis=0) - biases.users[audience].mean() - biases.mean
+    return dataclasses.replace(biases, items=items)

@@ -1,9 +1,12 @@
 """What a fit may use: a seed, a device, threads and a progress callback."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import cache
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,6 +15,8 @@ from corpora.progress import Progress, silent, steps
 
 if TYPE_CHECKING:
     import torch
+
+T = TypeVar("T")
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -50,6 +55,22 @@ class Runtime:
     def steps(self, stage: str, total: int) -> Iterator[int]:
         return steps(self.progress, stage, total)
 
+    def beside(self, work: Callable[..., T], *arguments: object) -> "Future[T]":
+        """Start `work` on a thread that Ctrl-C does not wait for. With one thread allowed, do it now."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work(*arguments))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        if self.threads > 1:
+            Thread(target=run, daemon=True).start()
+        else:
+            run()
+        return outcome
+
     def torch_device(self) -> "torch.device":
         import torch
 
@@ -73,11 +94,17 @@ class Runtime:
             torch.set_num_threads(before)
 
 
+@cache
+def pool(threads: int) -> ThreadPoolExecutor:
+    """Plain threads over GIL-free loops: they compile faster than `prange`, and sleep when idle."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="plotrec")
+
+
 @contextmanager
-def blas_threads(threads: int) -> Iterator[None]:
-    """Limit numpy's and scipy's BLAS for a block."""
+def one_blas_thread() -> Iterator[None]:
+    """Our own threads share out the work. Idle BLAS threads would spin on their cores, and round differently."""
     import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(threads, "blas"):
+    with threadpool_limits(1, "blas"):
         yield

@@ -24,10 +24,12 @@ class Factors(Scorer):
     gain: float = 1.0
 
     @classmethod
-    def from_standardised(cls, users: Floats, items: Floats, mean: float, spread: float) -> "Factors":
+    def from_standardised(
+        cls, users: Floats, items: Floats, mean: float, spread: float, kind: type = np.float32
+    ) -> "Factors":
         """From a solver's matrices, whose column 0 is the bias."""
         biases = (np.float32(spread) * side[:, 0] for side in (users, items))
-        return cls(mean, next(biases), next(biases), users[:, 1:].copy(), items[:, 1:].copy(), gain=spread)
+        return cls(mean, next(biases), next(biases), users[:, 1:].astype(kind), items[:, 1:].astype(kind), gain=spread)
 
     @cached_property
     def user_vectors(self) -> Floats:

@@ -33,6 +33,8 @@ class Nmf(Model, frozen=True):
     """How many successive means of the chain are kept side by side."""
     company_rank: Size = 128
     """How many singular vectors describe who rated what."""
+    neighbours: Annotated[int, msgspec.Meta(ge=0, le=2048)] = 80
+    """How many similar items may correct a prediction by the user's residuals on them."""
     time: bool = False
     """Offsets for each sitting. They help on random splits, as papers use, and hurt on the future."""
 
@@ -51,7 +53,7 @@ class MkcnnNmf(Nmf, frozen=True):
 
     word_dimensions: Size = 200
     filters: Size = 32
-    cnn_epochs: Count = 6
+    cnn_epochs: Count = 5
     kernels: Annotated[tuple[Kernel, ...], msgspec.Meta(min_length=1)] = get_args(Kernel)
     layer_weights: Literal["learned", "paper"] = "learned"
     """With "paper", the four layers keep the published ratios among themselves."""

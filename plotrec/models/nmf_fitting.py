@@ -6,14 +6,16 @@ from numpy.typing import NDArray
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from plotrec.arrays import Arrays, flatten
+from plotrec.history import History
 from plotrec.models.base import Floats, standardised
 from plotrec.models.factors import Factors
+from plotrec.models.neighbours import BY_CONTENT, BY_FACTORS, Likeness, Neighbours, nearest
 from plotrec.models.nmf import MkcnnNmf, Nmf
 from plotrec.models.nmf_head import ContentModel, head_prior, taste_space
 from plotrec.models.nmf_scorer import NmfScorer
 from plotrec.models.paper import PAPER_WEIGHTS
 from plotrec.models.time_offsets import TimeOffsets, time_keys
-from plotrec.runtime import Runtime, blas_threads
+from plotrec.runtime import Runtime
 from plotrec.solvers.gibbs import SHIFT, Chain, Posterior, Side
 from plotrec.solvers.priors import RegressionPrior, who_rated_what
 from plotrec.solvers.rows import Rows, regress_rows, row_noise
@@ -26,6 +28,7 @@ _HEAD_PASSES = 4
 
 
 def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
+    text_kernels = _text_kernels(config, train, features)
     ratings, rng = train.ratings, runtime.rng()
     values, mean, spread = standardised(ratings.values)
     by_user = Rows.group(ratings.users, ratings.items, train.shape[0])
@@ -40,8 +43,7 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
         return Side(rows, start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
 
     def sample(stage: str, sweeps: int, burn_in: int, blocks: int) -> Posterior:
-        with blas_threads(1):  # idle BLAS threads spin, and would take cores from the sampler
-            return chain.average(runtime.steps(stage, sweeps), sweeps, burn_in, blocks)
+        return chain.average(runtime.steps(stage, sweeps), sweeps, burn_in, blocks)
 
     sittings = _sittings(train) if config.time else []
     groups = [group for _, group in sittings]
@@ -51,7 +53,7 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
 
     tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, by_item.counts)
     importance = importance_of(by_item.counts)
-    reader, blocks = _kernel_blocks(config, features, qualities, importance, runtime)
+    reader, blocks = _kernel_blocks(config, text_kernels, features, qualities, importance, runtime)
     tied = PAPER_WEIGHTS if isinstance(config, MkcnnNmf) and config.layer_weights == "paper" else {}
     ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, tied)
     sweeps = max(1, config.sweeps - warm_up)
@@ -69,10 +71,25 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
         prior_mean=head_users.copy(), prior_precision=pulls, passes=_HEAD_PASSES, threads=runtime.threads,
     )  # fmt: skip
     variance = np.float32(spread**2)
+    factors, is_rated = _side_by_side(posterior, mean, spread), by_item.counts > 0
+
+    # Genres and year alone make misleading neighbours, so an unrated item has some only if it has a plot.
+    has_plot = features.plots().lengths > 0 if reader else np.zeros_like(is_rated)
+
+    def neighbours(vectors: Floats, wanted: NDArray[np.bool_], likeness: Likeness, errors: Floats) -> Neighbours:
+        tfidf, counts = features.plots().tfidf if reader else None, by_item.counts
+        is_described = (is_rated | has_plot)[wanted]
+        size = config.neighbours if is_described.any() else 0
+        items, weights = nearest(vectors, tfidf, counts, np.flatnonzero(wanted), size, likeness, runtime.threads)
+        return Neighbours.fit(items, weights * is_described[:, None], (counts[wanted] + 1) * is_described, likeness, errors, spread)
+
     return NmfScorer(
-        factors=_side_by_side(posterior, mean, spread),
-        head=Factors.from_standardised(head_users, head_items, mean, spread),
-        is_rated=by_item.counts > 0,
+        factors=factors,
+        history=History.of(by_user.counts, by_user.partners),
+        neighbours=neighbours(factors.item_vectors, is_rated, BY_FACTORS, posterior.residuals),
+        head_neighbours=neighbours(head_items[:, 2:], ~is_rated, BY_CONTENT, residuals),
+        head=Factors.from_standardised(head_users, head_items, mean, spread, np.float16),
+        is_rated=is_rated,
         user_variance=variance * posterior.user_variance,
         item_variance=variance * posterior.item_variance,
         head_variance=variance * row_noise(by_user, residuals),
@@ -92,23 +109,38 @@ def _sittings(train: Dataset) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]
     return [np.unique(keys, return_inverse=True) for keys in time_keys(ratings.users, ratings.items, ratings.times)]
 
 
+def _text_kernels(config: Nmf, train: Dataset, features: Features) -> list[str]:
+    """The kernels that read plots, if there are any to read. Word2Vec starts now, to run beside the warm-up."""
+    if not isinstance(config, MkcnnNmf):
+        return []
+    kernels: list[str] = [name for name in config.kernels if name not in ATTRIBUTE_KERNELS]
+    if not (kernels and features.describes(train.item_counts)):
+        return []
+    features.start_word_vectors(config.word_dimensions)
+    return kernels
+
+
 def _kernel_blocks(
-    config: Nmf, features: Features, targets: Floats, importance: NDArray[np.floating], runtime: Runtime
+    config: Nmf,
+    text_kernels: list[str],
+    features: Features,
+    targets: Floats,
+    importance: NDArray[np.floating],
+    runtime: Runtime,
 ) -> tuple[Arrays, dict[str, Floats]]:
-    """The flattened plot reader, if there is text to read, and the features under each kernel."""
+    """The flattened plot reader, if there is one, and the features under each kernel."""
     if not isinstance(config, MkcnnNmf):
         return {}, features.attribute_blocks
     blocks = {name: features.attribute_blocks[name] for name in ATTRIBUTE_KERNELS if name in set[str](config.kernels)}
-    text_kernels = [name for name in config.kernels if name not in ATTRIBUTE_KERNELS]
-    if not (text_kernels and features.has_text and (importance * features.plots().lengths).any()):
-        return {}, blocks
+    if not text_kernels:
+        return {}, blocks or features.attribute_blocks
     from plotrec.text.reader import fit_reader
 
     reader, text_blocks = fit_reader(
         features, targets, importance, runtime,
         kernels=text_kernels, dimensions=config.word_dimensions, filters=config.filters, epochs=config.cnn_epochs,
     )  # fmt: skip
-    return flatten(reader), text_blocks | blocks
+    return flatten(reader), text_blocks | blocks or features.attribute_blocks
 
 
 def _as_factors(predicted: Floats, qualities: Floats, factors: Floats, importance: NDArray[np.floating]) -> Floats:

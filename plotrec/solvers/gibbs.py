@@ -1,11 +1,13 @@
 """Gibbs sampling of a centred non-negative matrix factorisation."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plotrec.runtime import pool
 from plotrec.solvers.priors import RegressionPrior, sample_precision
 from plotrec.solvers.rows import Floats, Rows, regress_rows, row_noise
 
@@ -20,6 +22,11 @@ class Side:
     rows: Rows
     factors: Floats
     prior: RegressionPrior
+    redrawing: Future[None] | None = None
+
+    def settle(self) -> None:
+        if self.redrawing:
+            self.redrawing.result()
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Posterior:
     """A rating's variance around its prediction is the sum of its user's and its item's."""
     item_variance: Floats
     offsets: list[Floats]
+    residuals: Floats
+    """The mean over all kept sweeps, in the order of the users' rows."""
 
 
 class Chain:
@@ -73,7 +82,9 @@ class Chain:
                 key=int(self._rng.integers(1, 2**62)),
                 threads=self._threads,
             )
-            side.prior.resample(side.factors, self._rng)
+            other.settle()
+            # This side's prior is not needed until its next turn, so it is redrawn beside the other side's rows.
+            side.redrawing = pool(self._threads).submit(side.prior.resample, side.factors, *self._rng.spawn(1))
             self._noise_precision = float(sample_precision(self._rng, len(residuals), residuals @ residuals))
         if self._groups:
             self._resample_offsets(residuals)
@@ -103,22 +114,26 @@ class Chain:
         blocks = min(blocks, total - burn_in)
         sums = [np.zeros((blocks, *side.factors.shape), np.float32) for side in sides]
         offsets = [np.zeros_like(offset) for offset in self._offsets]
+        residuals = np.zeros_like(self._targets[0])
         counts = np.zeros((blocks, 1, 1), np.float32)
         for sweep in sweeps:
             self.sweep()
             if sweep >= burn_in:
                 block = (sweep - burn_in) * blocks // (total - burn_in)
                 counts[block] += 1
+                residuals += self._residuals
                 for summed, side in zip(sums, sides, strict=True):
                     summed[block] += side.factors
                 for summed, offset in zip(offsets, self._offsets, strict=True):
                     summed += offset
+        self.users.settle()
         kept = np.float32(total - burn_in)
         for summed in sums:
             summed /= counts
         user_variance = self._variance(*sides) + row_noise(self.users.rows, self._residuals)
         item_variance = self._variance(*sides[::-1])
-        return Posterior(sums[0], sums[1], user_variance, item_variance, [o / kept for o in offsets])
+        offsets = [offset / kept for offset in offsets]
+        return Posterior(sums[0], sums[1], user_variance, item_variance, offsets, residuals / kept)
 
     def _variance(self, side: Side, other: Side) -> Floats:
         """The posterior variance of a row's effect on a typical partner, had its partners been typical."""

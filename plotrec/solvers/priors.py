@@ -25,7 +25,7 @@ class RegressionPrior:
     """
 
     def __init__(self, blocks: Sequence[NDArray[np.floating]], is_rated: NDArray[np.bool_], width: int) -> None:
-        self._is_rated, self._weight = is_rated, is_rated.astype(np.float32)
+        self._is_rated = is_rated
         self._features = np.ones((len(is_rated), 1), np.float32)
         self._block = np.zeros(1, int)
         self._penalties = np.ones(1)
@@ -43,20 +43,23 @@ class RegressionPrior:
                 self._features = np.hstack([self._features, scaled], dtype=np.float32)
                 self._block = np.append(self._block, np.full(block.shape[1], len(self._penalties)))
                 self._penalties = np.append(self._penalties, 1.0)
-        rated = self._features[self._is_rated].astype(float)
+        self._rated_features = self._features[self._is_rated]
+        rated = self._rated_features.astype(float)
         self._gram = rated.T @ rated
 
     def resample(self, factors: Floats, rng: np.random.Generator) -> None:
         penalties = self._penalties[self._block]
         root = linalg.cholesky(self._gram + np.diag(penalties), lower=True, check_finite=False)
-        moments = self._features.T @ (factors * self._weight[:, None])
+        rated = factors[self._is_rated]
+        moments = self._rated_features.T @ rated
         whitened = linalg.solve_triangular(root, moments, lower=True, check_finite=False)
         whitened += rng.standard_normal(whitened.shape) / np.sqrt(self.precision)
         weights = linalg.solve_triangular(root, whitened, lower=True, trans="T", check_finite=False)
         self.mean = self._features @ weights.astype(np.float32)
 
-        squares = self._weight @ np.square(factors - self.mean) + penalties @ weights**2
-        self.precision = sample_precision(rng, self._weight.sum() + len(weights), squares)
+        gaps = np.subtract(rated, self.mean[self._is_rated], out=rated)
+        squares = np.einsum("nf,nf->f", gaps, gaps) + penalties @ weights**2
+        self.precision = sample_precision(rng, len(rated) + len(weights), squares)
         sizes = np.bincount(self._block) * factors.shape[1]
         self._penalties = sample_precision(rng, sizes, np.bincount(self._block, weights**2 @ self.precision))
 

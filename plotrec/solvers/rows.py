@@ -1,14 +1,13 @@
 """The one hot loop: a small bounded ridge regression for each user or item, a coordinate at a time."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from plotrec.runtime import pool
 from plotrec.solvers.random import normal_above, stream
 from plotrec.solvers.transpose import TILE, transpose_tile
 
@@ -104,12 +103,6 @@ def row_noise(rows: Rows, residuals: Floats) -> Floats:
     squares = np.square(residuals)
     sums = np.add.reduceat(np.append(squares, 0), rows.starts[:-1]) * (rows.counts > 0)
     return ((sums + _NOISE_SHRINKAGE * squares.mean()) / (rows.counts + _NOISE_SHRINKAGE)).astype(np.float32)
-
-
-@cache
-def pool(threads: int) -> ThreadPoolExecutor:
-    """Plain threads over GIL-free loops: they compile faster than `prange`, and sleep while BLAS works."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="plotrec")
 
 
 def _round_up(size: int, multiple: int) -> int:

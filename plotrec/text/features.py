@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -56,9 +57,10 @@ class Features:
     def user_levels(self) -> dict[str, NDArray[np.intp]]:
         return user_levels(self._users)
 
-    @property
-    def has_text(self) -> bool:
-        return bool(self._items["plot"].any()) and len(self.vocabulary()) > 1
+    def describes(self, item_counts: NDArray[np.integer]) -> bool:
+        """Whether any of the items that have a count also has a plot with usable words."""
+        has_words = bool(self._items["plot"].any()) and len(self.vocabulary()) > 1
+        return has_words and bool(item_counts @ self.plots().lengths)
 
     @_shared
     def _tokens(self) -> list[list[str]]:
@@ -77,11 +79,16 @@ class Features:
         return self.vocabulary().read(self._tokens())
 
     @_shared
-    def word_vectors(self, dimensions: int) -> Floats:
+    def start_word_vectors(self, dimensions: int) -> "Future[Floats]":
+        """Word2Vec repeats only on one core, so let it run beside other work."""
         from corpora.word_vectors import word_vectors
 
-        runtime = self._runtime
-        return word_vectors(self.plots().words, len(self.vocabulary()), dimensions, runtime.seed, runtime.progress)
+        runtime, words = self._runtime, self.plots().words
+        return runtime.beside(word_vectors, words, len(self.vocabulary()), dimensions, runtime.seed, runtime.progress)
+
+    @_shared
+    def word_vectors(self, dimensions: int) -> Floats:
+        return self.start_word_vectors(dimensions).result()
 
     @_shared
     def tfidf_axes(self) -> Floats:

@@ -90,9 +90,9 @@ def fit_reader(
     """The reader, and the catalogue's features under each of `kernels`."""
     plots = features.plots()
     importance = importance * (plots.lengths > 0)
+    axes = features.tfidf_axes().astype(np.float16)
     centred = features.word_vectors(dimensions)[:-1] - features.word_vectors(dimensions)[:-1].mean(axis=0)
     directions = np.nan_to_num(unit_rows(centred)).astype(np.float16)
-    axes = features.tfidf_axes().astype(np.float16)
     leading = centred @ principal_axes(centred, _CNN_WORD_RANK)
     cnn_vectors = np.pad(leading / (2 * leading.std() or 1), ((0, 1), (0, 0))).astype(np.float16)
 
