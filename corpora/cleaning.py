@@ -33,6 +33,11 @@ def clean_plot(text: str) -> str:
     return "" if _PLACEHOLDER.match(plot) else plot
 
 
+def as_spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts with one of these as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
 def split_genres(text: str) -> list[str]:
     """Read `Drama|War`, `Drama, War` and `['Drama', 'War']` alike."""
     genres = (genre.strip(" []'\"") for genre in re.split(r"[|,;]", clean_text(text)))

@@ -81,7 +81,7 @@ class Dataset:
         )
         self.user_ids = Ids.union(events["user"].cat.categories, people.index)
         self.item_ids = Ids.union(events["item"].cat.categories, details.index, stories.index)
-        self.items = _catalogue(details.reindex(self.item_ids.names), stories.reindex(self.item_ids.names))
+        self.items = catalogue_table(details.reindex(self.item_ids.names), stories.reindex(self.item_ids.names))
         self.users = people.reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
         self.has_stars = "rating" in events
         self.ratings = _latest(Ratings.from_table(events, self.user_ids, self.item_ids))
@@ -164,7 +164,7 @@ def _read_beside(events: pd.DataFrame, source: Source | None, schema: schemas.Sc
     return table
 
 
-def _catalogue(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFrame:
+def catalogue_table(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFrame:
     items = details.reindex(columns=["title", "genres", "series", "plot"]).astype(object).fillna("")
     if "plot" in stories:
         items["plot"] = stories["plot"].where(stories["plot"].fillna("") != "", items["plot"])

@@ -34,6 +34,8 @@ class Schema:
     layouts: tuple[tuple[str, ...], ...]
     """The column orders of files without a header, told apart by their width."""
     keeps_others: bool = False
+    one_row_each: bool = True
+    """Whether the first column is a key."""
     chosen: Mapping[str, str] = field(default_factory=dict)
 
     def naming(self, columns: Mapping[str, str] | None) -> "Schema":
@@ -61,7 +63,7 @@ class Schema:
             if column not in found:
                 raise InputError(
                     f"{where}: found no {column} column among: {listed}. "
-                    f"Call it {column!r} in the header, or name it with --{column}-column."
+                    f"Call it {column!r} in the header{f', or name it with --{column}-column' * (column in NAMEABLE)}."
                 )
         for column, name in self.chosen.items():
             if column in NUMBER_COLUMNS and header_key(name) not in keys:
@@ -84,12 +86,14 @@ RATINGS = Schema(
     {"user": _USER, "item": f"{_ITEM} title", "rating": _RATING, "timestamp": _TIME},
     required=("user", "item"),
     layouts=(_EVENT[:2], _EVENT[:3], _EVENT),
+    one_row_each=False,
 )
 PAIRS = Schema(
     "pairs",
     {"user": _USER, "item": f"{_ITEM} title", "timestamp": _TIME},
     required=("user", "item"),
     layouts=(("user", "item"), ("user", "item", "timestamp"), ("user", "item", "", "timestamp")),
+    one_row_each=False,
 )
 ITEMS = Schema(
     "items",
@@ -111,6 +115,13 @@ USERS = Schema(
     layouts=(("user", "gender", "age", "occupation", "zip"),),
     keeps_others=True,
 )
+LINKS = Schema(
+    "links",
+    {"item": f"{_ITEM} id", "imdb": "imdb imdbid tconst"},
+    required=("item", "imdb"),
+    layouts=(("item", "imdb"), ("item", "imdb", "")),
+)
+CORRECTIONS = replace(LINKS, name="corrections", aliases={"item": f"{_ITEM} id", "imdb": "imdb imdbtitle imdbid"})
 PLOTS = Schema(
     "plots", {"item": f"{_ITEM} id title", "plot": _PLOT}, required=("item", "plot"), layouts=(("item", "plot"),)
 )

@@ -11,6 +11,7 @@ from corpora.atomic import PathLike
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.files import File
+from corpora.progress import Progress, silent
 from corpora.sample import sample
 from corpora.tables import Source
 
@@ -32,6 +33,7 @@ def load(
     users: Source | None = None,
     plots: Source | None = None,
     columns: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
 ) -> Dataset:
     """Load a MovieLens release by name, `"sample"`, a folder, a zip, or one ratings file.
 
@@ -41,17 +43,19 @@ def load(
     given = {"items": items, "users": users, "plots": plots}
     given = {kind: source for kind, source in given.items() if source is not None}
     if data is None:
-        is_fetched = movielens.archive_path(movielens.DEFAULT_RELEASE).exists()
-        data = movielens.DEFAULT_RELEASE if is_fetched else SAMPLE
+        release = movielens.DEFAULT_RELEASE
+        data = release if movielens.archive_path(release).exists() or movielens.plots_path(release).exists() else SAMPLE
     if data == SAMPLE:
         if given:
             raise InputError(
                 f"The sample has its own {next(iter(given))}. Say which ratings yours go with: --data PATH."
             )
         return sample()
-    with open_source(data) as found:
+    with open_source(data, progress or silent) as found:
         if "ratings" not in found:
             raise InputError(f"{data} holds no ratings file. Call it ratings.csv, or give the file itself as --data.")
+        if data in movielens.RELEASES and (fetched := movielens.plots_path(str(data))).exists():
+            found.setdefault("plots", fetched)
         tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots")}
         return Dataset(found["ratings"], **tables, columns=columns, name=Path(data).resolve().name)
 
@@ -62,9 +66,12 @@ def is_release(data: PathLike) -> bool:
 
 
 @contextmanager
-def open_source(data: PathLike) -> Iterator[dict[str, File]]:
+def open_source(data: PathLike | None, progress: Progress) -> Iterator[dict[str, File]]:
     """The files of `data`, by kind. A zip is read where it lies, and never unpacked."""
-    path = movielens.archive_path(str(data)) if is_release(data) else Path(data).expanduser()
+    if data is None:
+        yield {}
+        return
+    path = movielens.fetch_release(str(data), progress) if is_release(data) else Path(data).expanduser()
     if not path.exists():
         raise InputError(
             f"There is no {path}. Give --data a file, a folder, a zip, {SAMPLE}, "
@@ -80,10 +87,7 @@ def open_source(data: PathLike) -> Iterator[dict[str, File]]:
         except (zipfile.BadZipFile, OSError) as error:
             raise InputError(f"{path} is not a whole zip file. Download it again.") from error
         with archive:
-            fetched = movielens.plots_path(str(data))
-            yield _files_in(zipfile.Path(archive)) | (
-                {"plots": fetched} if is_release(data) and fetched.exists() else {}
-            )
+            yield _files_in(zipfile.Path(archive))
 
 
 def _files_in(folder: File) -> dict[str, File]:

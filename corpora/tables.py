@@ -52,9 +52,9 @@ def _parse(cells: pd.DataFrame, schema: Schema, locate: Locate) -> pd.DataFrame:
     table = pd.DataFrame(
         {column: parsers.get(column, values.texts)(cells[column], locate) for column in cells}, copy=False
     )
-    key, *others = (column for column in schema.required if column != "plot")
-    if others:
+    if not schema.one_row_each:
         return table
+    key = schema.required[0]
     # One row to an id: keeping the first or the last of two would make the order of rows matter.
     clash = table.duplicated(key) & ~table.duplicated()
     values.refuse(clash, table[key], locate, f"{key} {{}} has an earlier row that differs. Keep one of them.")

@@ -6,8 +6,19 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import plotrec
+from corpora import http
 from plotrec.cli.main import main
+from scrapers import wikipedia
+from tests.servers import serving
 from tests.support import QUICK
+
+ADDRESSES = {
+    "PLOTREC_MOVIELENS_URLS": "/movielens",
+    "PLOTREC_IMDB_URLS": "/imdb",
+    "PLOTREC_SPARQL_URLS": "/sparql",
+    "PLOTREC_WIKIPEDIA_URL": "/w/api.php",
+    "PLOTREC_OMDB_URL": "/omdb",
+}
 
 settings.register_profile(
     "quick", max_examples=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -17,9 +28,24 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    """No test sees the user's data folder or leaves files in the checkout."""
+    """No test sees the user's data folder, calls a real service, or leaves files in the checkout."""
     monkeypatch.setenv("PLOTREC_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+    for variable in ADDRESSES:
+        monkeypatch.setenv(variable, "none://no-test-calls-a-real-service")
+
+
+@pytest.fixture
+def services(monkeypatch):
+    """A server on loopback that stands in for every outside address, and no pauses."""
+    monkeypatch.setattr(http, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(wikipedia, "PAUSE", 0)
+    monkeypatch.setattr(wikipedia, "PAUSE_AFTER_SLOW_REPLY", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving() as running:
+        for variable, path in ADDRESSES.items():
+            monkeypatch.setenv(variable, running.url + path)
+        yield running
 
 
 @pytest.fixture(scope="session")

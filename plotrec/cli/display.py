@@ -52,6 +52,8 @@ def progress_bars() -> Iterator[Progress]:
         tasks: dict[str, bars.TaskID] = {}
 
         def report(stage: str, done: int, total: int) -> None:
+            if done >= total and stage not in tasks:
+                return
             if stage not in tasks:
                 tasks[stage] = display.add_task(stage)
             display.update(tasks[stage], completed=done, total=total)

@@ -8,9 +8,10 @@ import typer
 
 from corpora.errors import InputError, PlotrecError
 from plotrec import __version__
-from plotrec.cli import evaluate, predict, train
+from plotrec.cli import evaluate, fetch, predict, train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(fetch.fetch_plots)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
 app.command()(predict.predict)

@@ -58,9 +58,10 @@ def load_data(
 ) -> "Dataset":
     """Load the data, and show what it holds before any fitting starts."""
     from corpora.sources import load
-    from plotrec.cli.display import describe, note
+    from plotrec.cli.display import describe, note, progress_bars
 
-    dataset = load(data, items=items, users=users, plots=plots, columns=columns)
+    with progress_bars() as progress:
+        dataset = load(data, items=items, users=users, plots=plots, columns=columns, progress=progress)
     note(describe(dataset.summary()))
     return dataset
 

@@ -53,10 +53,22 @@ class Neighbours:
 
     @classmethod
     def fit(
-        cls, items: Positions, weights: Floats, importance: Positions, likeness: Likeness, residuals: Floats, spread: float
+        cls,
+        items: Positions,
+        weights: Floats,
+        importance: Positions,
+        likeness: Likeness,
+        residuals: Floats,
+        spread: float,
     ) -> "Neighbours":
         doubt = likeness.doubt * float(np.average(weights.mean(axis=1), weights=importance)) if weights.any() else 1.0
-        return cls(compact(items), in_doubts(weights, doubt), doubt, residuals.astype(np.float16)[: None if weights.any() else 0], spread)
+        return cls(
+            compact(items),
+            in_doubts(weights, doubt),
+            doubt,
+            residuals.astype(np.float16)[: None if weights.any() else 0],
+            spread,
+        )
 
     def corrections(self, history: History, users: Positions, rows: Positions, catalogue_size: int) -> Floats:
         result = np.zeros(len(users), np.float32)

@@ -81,7 +81,9 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
         is_described = (is_rated | has_plot)[wanted]
         size = config.neighbours if is_described.any() else 0
         items, weights = nearest(vectors, tfidf, counts, np.flatnonzero(wanted), size, likeness, runtime.threads)
-        return Neighbours.fit(items, weights * is_described[:, None], (counts[wanted] + 1) * is_described, likeness, errors, spread)
+        return Neighbours.fit(
+            items, weights * is_described[:, None], (counts[wanted] + 1) * is_described, likeness, errors, spread
+        )
 
     return NmfScorer(
         factors=factors,

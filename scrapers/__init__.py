@@ -1,0 +1,1 @@
+"""Where plots come from. Knows films and HTTP, and nothing of models."""
