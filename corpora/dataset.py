@@ -110,6 +110,10 @@ class Dataset:
         return np.bincount(self.ratings.items, minlength=len(self.item_ids))
 
     @property
+    def item_likes(self) -> NDArray[np.intp]:
+        return np.bincount(self.ratings.items[self.ratings.values >= self.scale.relevant], minlength=len(self.item_ids))
+
+    @property
     def has_plot(self) -> NDArray[np.bool_]:
         return (self.items["plot"] != "").to_numpy()
 

@@ -7,3 +7,7 @@ class PlotrecError(Exception):
 
 class InputError(PlotrecError, ValueError):
     """A file, a data frame or a setting cannot be used."""
+
+
+class UnknownId(InputError, LookupError):
+    """A model was asked about a user or an item that it does not have."""

@@ -53,6 +53,10 @@ def open_table(file: File, schema: Schema) -> Iterator[tuple[pd.DataFrame, Locat
         yield _fetch(database, layout.columns), locate
 
 
+def read_text(file: File) -> str:
+    return _text(_content(file), file)
+
+
 def _content(file: File) -> bytes:
     try:
         with file.open("rb") as stream:

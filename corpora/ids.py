@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from corpora.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +52,19 @@ class Ids:
     def find_column(self, column: "pd.Series") -> NDArray[np.int32]:
         """`find` for a categorical column, with one look-up for each distinct id."""
         return self.find(column.cat.categories)[column.cat.codes.to_numpy()]
+
+    def resolve(self, given: Any) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
+        """One id or many, of any type, as text and as positions."""
+        import pandas as pd
+
+        many = given if pd.api.types.is_list_like(given) else [given]
+        if not hasattr(many, "dtype"):
+            many = np.fromiter(many, object)
+        codes, distinct = pd.factorize(many)
+        if (codes < 0).any():
+            raise InputError(f"The id at position {np.argmin(codes)} is missing.")
+        names = np.array([as_id(name) for name in distinct], dtype=object)
+        return names[codes], self.find(names)[codes]
 
     def at(self, positions: NDArray[np.integer]) -> NDArray[np.object_]:
         return self._array[positions]

@@ -27,7 +27,8 @@ class Scale:
     def relevant(self) -> float:
         """The lowest level in the top quarter of the range: 4 of 5 stars, 8 of 10."""
         quarter = (self.high - self.low) / 4
-        return self.high - (self.step * int(quarter / self.step + 1e-6) if self.step else quarter)
+        level = self.high - (self.step * int(quarter / self.step + 1e-6) if self.step else quarter)
+        return float(f"{level:.7g}")
 
     def midpoint_below(self, level: float) -> float:
         """A prediction past this rounds to `level` or higher."""

@@ -95,6 +95,13 @@ PAIRS = Schema(
     layouts=(("user", "item"), ("user", "item", "timestamp"), ("user", "item", "", "timestamp")),
     one_row_each=False,
 )
+OWN_RATINGS = Schema(
+    "ratings",
+    {"item": f"{_ITEM} id", "title": _TITLE, "rating": f"{_RATING} yourrating myrating", "user": _USER},
+    required=("rating",),
+    layouts=(("item", "rating"),),
+    one_row_each=False,
+)
 ITEMS = Schema(
     "items",
     {

@@ -1,7 +1,9 @@
 """Reads a user's table, from a file or a data frame, into checked columns under our names."""
 
 import os
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,8 +12,8 @@ import pandas as pd
 from corpora import values
 from corpora.atomic import PathLike
 from corpora.errors import InputError
-from corpora.files import File, open_table
-from corpora.schemas import ML_100K_GENRES, Schema
+from corpora.files import File, open_table, read_text
+from corpora.schemas import ID_COLUMNS, ITEMS, ML_100K_GENRES, Schema
 from corpora.values import Locate
 
 Source: TypeAlias = pd.DataFrame | PathLike | File
@@ -44,11 +46,20 @@ def read_table(source: Source, schema: Schema) -> pd.DataFrame:
         return _parse(cells, schema, locate)
 
 
+def read_names(path: Path) -> list[str]:
+    """Items by id or by title: one on each line, or the item column of a table that has a header."""
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    if not any("item" in ITEMS.match(re.split(r"[,;\t]", line)) for line in lines[:5]):
+        return [line.removeprefix('"').removesuffix('"') for line in lines]
+    return list(read_table(path, replace(ITEMS, aliases={"item": ITEMS.aliases["item"]}))["item"])
+
+
 def _parse(cells: pd.DataFrame, schema: Schema, locate: Locate) -> pd.DataFrame:
     if ML_100K_GENRES[0] in cells and "title" in cells:
         flags = cells[ML_100K_GENRES] == "1"
         cells = cells[["item", "title"]].assign(genres=[flags.columns[row] for row in flags.to_numpy()])
-    parsers = {column: _PARSERS.get(column, values.texts) for column in schema.aliases}
+    optional_ids = set(ID_COLUMNS) - set(schema.required)
+    parsers = {column: _PARSERS.get(column, values.texts) for column in schema.aliases.keys() - optional_ids}
     table = pd.DataFrame(
         {column: parsers.get(column, values.texts)(cells[column], locate) for column in cells}, copy=False
     )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
-    from corpora.errors import InputError, PlotrecError
+    from corpora.errors import InputError, PlotrecError, UnknownId
     from corpora.sample import sample
     from corpora.sources import load
     from plotrec.evaluation.experiment import evaluate
@@ -14,7 +14,18 @@ if TYPE_CHECKING:
     from plotrec.recommender import Recommender
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "InputError", "PlotrecError", "Recommender", "Results", "evaluate", "load", "sample", "train"]
+__all__ = [
+    "Dataset",
+    "InputError",
+    "PlotrecError",
+    "Recommender",
+    "Results",
+    "UnknownId",
+    "evaluate",
+    "load",
+    "sample",
+    "train",
+]
 
 # Each name is imported on first use, so that `plotrec --help` does not wait for pandas.
 _HOMES = {
@@ -23,6 +34,7 @@ _HOMES = {
     "PlotrecError": "corpora.errors",
     "Recommender": "plotrec.recommender",
     "Results": "plotrec.evaluation.results",
+    "UnknownId": "corpora.errors",
     "evaluate": "plotrec.evaluation.experiment",
     "load": "corpora.sources",
     "sample": "corpora.sample",

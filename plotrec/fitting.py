@@ -1,6 +1,5 @@
 """From a data set to a `Recommender`."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,15 +9,16 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.progress import Progress
 from plotrec import __version__
-from plotrec.catalogue import Catalogue
+from plotrec.catalogue import Items, Users
+from plotrec.history import History
 from plotrec.models import registry
-from plotrec.models.base import Model, Scorer
+from plotrec.models.base import KnowsNeighbours, Model
+from plotrec.models.watching import Watching
 from plotrec.recommender import Recommender
 from plotrec.runtime import Runtime, one_blas_thread
-from plotrec.solvers.biases import Biases, fit_biases
+from plotrec.solvers.biases import fit_biases
 from plotrec.text.features import Features
 
-_AUDIENCE = 64
 _CURES = {
     "stars": "ratings, but the data has no rating column. Name it with --rating-column if it has one",
     "plots": "plots, but no rated item has one with usable words. Give --plots FILE, or run `plotrec fetch-plots`",
@@ -59,15 +59,21 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
     return next((f"{name} needs {_CURES[need]}." for need in model.needs if not checks[need]()), None)
 
 
-def fit(name: str, model: Model, data: Dataset, features: Features, runtime: Runtime) -> Recommender:
+def fit(
+    name: str, model: Model, data: Dataset, features: Features, runtime: Runtime, for_lists: bool = True
+) -> Recommender:
+    """Without `for_lists`, the chance of watching is not learned. No predicted rating depends on it."""
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
-    ratings = data.ratings
+    ratings, scale, counts, watching = data.ratings, data.scale, data.item_counts, None
+    users = Users.of(data.user_ids.names, History.of(data.user_counts, ratings.items), ratings.values, data.shape[0])
     with one_blas_thread():
         scorer = model.fit(data, features, runtime)
         biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
-        if model.scores_new_items:
-            biases = _with_unrated_items(biases, scorer, data, runtime)
+        if model.scores_new_items and not scorer.ranks_only:
+            biases = biases.judging(np.flatnonzero(counts == 0), scorer.predict, users.counts)
+        if for_lists and model.watched_size and isinstance(scorer, KnowsNeighbours):
+            watching = Watching.fit(users.history, counts, scorer, model.watched_size, runtime)
     info = {
         "model": name,
         "settings": model.settings(),
@@ -75,13 +81,5 @@ def fit(name: str, model: Model, data: Dataset, features: Features, runtime: Run
         "version": __version__,
         "data": data.summary(),
     }
-    return Recommender(info, scorer, Catalogue.of(data), data.scale, biases)
-
-
-def _with_unrated_items(biases: Biases, scorer: Scorer, data: Dataset, runtime: Runtime) -> Biases:
-    """An unknown user should still see a promising new item above a poor one: ask a sample of the known users."""
-    audience = runtime.rng().choice(data.ratings.users, _AUDIENCE)
-    unrated, items = np.flatnonzero(data.item_counts == 0), biases.items.copy()
-    stars = scorer.predict(np.repeat(audience, len(unrated)), np.tile(unrated, _AUDIENCE)).reshape(_AUDIENCE, -1)
-    items[unrated] = stars.mean(axis=0) - biases.users[audience].mean() - biases.mean
-    return dataclasses.replace(biases, items=items)
+    items = Items.of(data.items, counts, data.item_likes, features.packed_plots)
+    return Recommender(info, scorer, users, items, scale, biases, watching, prepared={})

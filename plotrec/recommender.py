@@ -1,42 +1,49 @@
-"""The trained model as users hold it: their ids in, data frames out."""
+"""The trained model as users hold it: their ids and titles in, data frames out."""
 
-from dataclasses import dataclass
-from typing import Any
+import logging
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from corpora import values
 from corpora.atomic import PathLike
-from corpora.errors import InputError
-from corpora.ids import ABSENT
+from corpora.errors import InputError, UnknownId
+from corpora.ids import ABSENT, as_id
 from corpora.scale import Scale
 from plotrec.arrays import flatten, unflatten
-from plotrec.catalogue import Catalogue
+from plotrec.catalogue import Items, Users
+from plotrec.fitted import BASES, NEW_USER, Fitted
 from plotrec.model_file import damaged, read_model, write_model
 from plotrec.models import registry
-from plotrec.models.base import CombinesKernels, Floats, Positions, Scorer, Times, Uncertain
+from plotrec.models.base import CombinesKernels, Positions
+from plotrec.models.watching import Watching
+from plotrec.queries import additions, explanation, newcomers, similarity
+from plotrec.queries.filters import Filter, listed
+from plotrec.queries.groups import SOURCE_LENGTH, grouped
+from plotrec.queries.lists import best_items
 from plotrec.solvers.biases import Biases
 
-_BASES = np.array(["known", "new-item", "new-user", "unknown"], dtype=object)
+if TYPE_CHECKING:
+    from corpora.tables import Source
+
+    OwnRatings = Mapping[Any, float] | Source
+
+log = logging.getLogger(__name__)
+
+_STORED: dict[str, Any] = {
+    "users": Users,
+    "items": Items,
+    "scale": Scale,
+    "biases": Biases,
+    "watching": Watching | None,
+}
 
 
-@dataclass(frozen=True, repr=False)
-class Recommender:
-    """Made by `plotrec.train`, or by `Recommender.load`."""
-
-    info: dict[str, Any]
-    """The model's name and settings, the seed, and a summary of the training data."""
-    scorer: Scorer
-    catalogue: Catalogue
-    scale: Scale
-    biases: Biases
-    """What stands in for the scorer where it knows nothing of a user or an item."""
-
-    @property
-    def name(self) -> str:
-        return str(self.info["model"])
+class Recommender(Fitted):
+    """Made by `plotrec.train`, or by `Recommender.load`. It never changes, so threads may share it."""
 
     @property
     def kernel_weights(self) -> dict[str, float]:
@@ -48,94 +55,202 @@ class Recommender:
 
         The columns are user, item, prediction, std and basis, which is `known`, `new-item`, `new-user` or `unknown`.
         """
-        given = {"user": users, "item": items} | ({} if timestamps is None else {"timestamp": timestamps})
-        columns = _columns(given)
-        user_names, item_names = (pd.Series(values.ids(columns[side], _position)) for side in ("user", "item"))
-        times = None if timestamps is None else values.timestamps(columns["timestamp"], _position)
-        user_at, item_at = self.catalogue.users.find_column(user_names), self.catalogue.items.find_column(item_names)
-        return pd.DataFrame(
+        (user_names, user_at), (item_names, item_at) = self.users.ids.resolve(users), self.items.ids.resolve(items)
+        times = None if timestamps is None else values.timestamps(pd.Series(listed(timestamps)), lambda n: f"Pair {n}")
+        try:
+            pairs = np.broadcast_arrays(user_names, item_names, user_at, item_at, *([] if times is None else [times]))
+        except ValueError:
+            counts = f"{len(user_at)} users and {len(item_at)} items" + (
+                "" if times is None else f" at {len(times)} times"
+            )
+            raise InputError(f"Got {counts}. Give as many of each, or a single one to pair with all.") from None
+        return self._predictions(*pairs)
+
+    def _predictions(
+        self, users: Any, items: Any, user_at: Positions, item_at: Positions, times: Any = None
+    ) -> pd.DataFrame:
+        figures = {"prediction": self.stars(user_at, item_at, times), "std": self.std(user_at, item_at)}
+        return pd.DataFrame({"user": users, "item": items, **figures, "basis": BASES[self.basis(user_at, item_at)]})
+
+    def predict_plot(
+        self,
+        plot: str,
+        *,
+        genres: str | Iterable[str] | None = None,
+        year: int | None = None,
+        user: object = None,
+        n: int = 10,
+    ) -> pd.DataFrame:
+        """The ratings of an item that exists only as a description, in `predict`'s columns and `known_words`.
+
+        For `user`, one row. Otherwise the audience's mean, as the user `(audience)`, and then the `n` users who would
+        like it most. With no known words, only the genres and the year count.
+        """
+        newcomers.reader_of(self, needs_plots=bool(plot))
+        item = newcomers.described(plot, genres, year)
+        reading = newcomers.read(self, item)
+        if not reading.known_words[0]:
+            log.warning("The plot has no word that the model knows. The prediction rests on genres and year alone.")
+        model = newcomers.with_items(self, item, reading, keep_plots=False)
+        everyone = np.flatnonzero(self.users.counts)
+        names, users = (self.users.ids.at(everyone), everyone) if user is None else self.users.ids.resolve(user)
+        table = model._predictions(names, newcomers.NEW, users, np.full(len(users), len(self.items)))
+        if user is None:
+            spread = np.sqrt(np.mean(table["std"] ** 2) + table["prediction"].var(ddof=0))
+            audience = table.head(1).assign(user="(audience)", prediction=table["prediction"].mean(), std=spread)
+            keenest = np.argsort(-model.unclipped(users, np.full(len(users), len(self.items))), kind="stable")
+            table = pd.concat([audience, table.iloc[keenest[: max(n, 0)]]], ignore_index=True)
+        return table.assign(known_words=reading.known_words[0])
+
+    def recommend(
+        self,
+        user: ArrayLike | None = None,
+        n: int = 10,
+        *,
+        ratings: "OwnRatings | None" = None,
+        by: str = "auto",
+        groups: int | None = None,
+        max_per_series: int | None = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """The best `n` items that a user has not rated: user, rank, item, title, score, prediction and basis.
+
+        Args:
+            user: one id or many; `model.user_ids` is all of them. An unknown user gets the most liked items.
+            ratings: a new user's, in place of `user`: `{id or title: rating}`, a data frame or a file.
+            by: `auto` joins the chance of watching to the chance of liking. `rating` is by predicted stars alone.
+            groups: so many genres of four items each, in place of `n`. `.attrs["retention"]` is the share of them
+                that were in the user's top 50.
+            max_per_series: at most so many items of one series.
+            filters: `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and `only_new`.
+        """
+        model, names, users = self._asker(user, ratings)
+        allowed = Filter(**filters).allowed(self.items)
+        lists = best_items(model, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series)
+        if groups is not None:
+            lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
+        rows, ranks = places = np.nonzero(lists.items != ABSENT)
+        items = lists.items[places]
+        basis = model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)
+        table = pd.DataFrame(
             {
-                "user": np.asarray(user_names),
-                "item": np.asarray(item_names),
-                "prediction": self.stars(user_at, item_at, times),
-                "std": self._std(user_at, item_at),
-                "basis": _BASES[self._basis(user_at, item_at)],
-            }
+                "user": names[rows],
+                "rank": ranks + 1,
+                "item": self.items.ids.at(items),
+                "title": self.items.title_array[items],
+                "score": lists.scores[places],
+                "prediction": lists.stars[places],
+                "basis": BASES[basis],
+            },
+            copy=False,
         )
+        if groups is not None:
+            table["group"] = labels[places]
+            table.attrs["retention"] = float(table["score"].notna().mean()) if len(table) else 0.0
+        return table
 
-    def stars(self, users: Positions, items: Positions, times: Times = None) -> Floats:
-        """`predict` for positions in the catalogue, any of which may be `ABSENT`."""
-        biases, scored = self.biases, self._is_scored(users, items)
-        stars = np.float32(biases.mean) + _at(biases.users, users) + _at(biases.items, items)
-        stars[scored] = self.scorer.predict(users[scored], items[scored], None if times is None else times[scored])
-        return stars.clip(self.scale.low, self.scale.high)
+    def _asker(self, user: Any, ratings: "OwnRatings | None") -> tuple[Self, np.ndarray, Positions]:
+        if (user is None) == (ratings is None):
+            raise InputError("Say who is asking: give either a user or a new user's ratings.")
+        model = self if ratings is None else newcomers.with_new_user(self, ratings)
+        return model, *model.users.ids.resolve(user if ratings is None else newcomers.NEW)
 
-    def _is_scored(self, users: Positions, items: Positions) -> NDArray[np.bool_]:
-        knows_item = items != ABSENT if registry.find(self.name).scores_new_items else self._has_ratings(items)
-        return (_at(self.catalogue.user_counts, users) > 0) & knows_item
+    def similar(
+        self, item: object = None, n: int = 10, *, plot: str | None = None, user: object = None, liked: bool = False
+    ) -> pd.DataFrame:
+        """The `n` items most like an item (an id or a title) or a plot, or the users most like a user.
 
-    def _has_ratings(self, items: Positions) -> NDArray[np.bool_]:
-        return _at(self.catalogue.item_counts, items) > 0
+        With `liked`, what the users most like `user` liked, of the items that `user` has not rated.
+        """
+        if sum(given is not None for given in (item, plot, user)) != 1 or (liked and user is None):
+            raise InputError("Give exactly one of an item, a plot and a user. `liked` goes with a user.")
+        if item is not None:
+            return similarity.like_item(self, self.items.index.find(item), n)
+        if plot is not None:
+            return similarity.like_plot(self, plot, n)
+        return (similarity.liked_by_kindred if liked else similarity.like_user)(self, self._known(user), n)
 
-    def _basis(self, users: Positions, items: Positions) -> Positions:
-        basis = 2 * (_at(self.catalogue.user_counts, users) == 0) + ~self._has_ratings(items)
-        return np.where(items == ABSENT, 3, basis)
+    def explain(
+        self, user: object = None, item: object = None, *, ratings: "OwnRatings | None" = None, phrases: bool = True
+    ) -> explanation.Explanation:
+        """Why `user`, or a new user with `ratings`, gets their prediction for `item`, an id or a title.
 
-    def _std(self, users: Positions, items: Positions) -> Floats:
-        """The scorer's own where it has one; otherwise that of the plain biases, which is a little wide."""
-        biases, catalogue = self.biases, self.catalogue
-        doubt = 1 / (_at(catalogue.user_counts, users) + biases.user_shrinkage)
-        doubt += 1 / (_at(catalogue.item_counts, items) + biases.item_shrinkage)
-        std = (biases.noise * np.sqrt(1 + doubt)).astype(np.float32)
-        if isinstance(self.scorer, Uncertain):
-            scored = self._is_scored(users, items)
-            std[scored] = self.scorer.std(users[scored], items[scored])
-        return std
+        `phrases=False` spares the import of torch.
+        """
+        model, _, (position,) = self._asker(user, ratings)
+        return explanation.explain(model, position, self.items.index.find(item), phrases)
+
+    def phrases(self, plot: str, *, genres: str | Iterable[str] | None = None, year: int | None = None) -> pd.DataFrame:
+        """The phrases of a plot that most raise or lower the audience's rating of it."""
+        item = newcomers.described(plot, genres, year).iloc[0]
+        return explanation.telling_phrases(self, item["plot"], item["genres"], item["year"], ABSENT)
+
+    def search(self, title: str, n: int = 10) -> pd.DataFrame:
+        """Items whose titles match, even in part or misspelt: item, title, genres and ratings."""
+        found, items = np.array(self.items.index.search(title, n), int), self.items
+        columns = {
+            "item": items.ids.at(found),
+            "title": items.title_array[found],
+            "genres": [items.genres[i] for i in found],
+        }
+        return pd.DataFrame({**columns, "ratings": items.counts[found]})
+
+    def ratings_of(self, user: object) -> pd.DataFrame:
+        """What a user rated, best first: item, title and rating."""
+        span = self.users.history.span(self._known(user))
+        items = self.users.history.items[span]
+        columns = {
+            "item": self.items.ids.at(items),
+            "title": self.items.title_array[items],
+            "rating": self.users.stars(span),
+        }
+        return pd.DataFrame(columns).sort_values("rating", ascending=False, kind="stable", ignore_index=True)
+
+    def _known(self, user: object) -> int:
+        position = self.users.ids.find([as_id(user)])
+        if not self.knows(position)[0]:
+            raise UnknownId(
+                f"The model has no ratings by user {as_id(user)[:80]!r}. Its ids are like {self.user_ids[0]!r}."
+            )
+        return int(position[0])
+
+    @property
+    def user_ids(self) -> list[str]:
+        """The users who have ratings."""
+        return self.users.ids.at(np.flatnonzero(self.users.counts)).tolist()
+
+    def user_vectors(self) -> pd.DataFrame:
+        """A row for each user, indexed by id. The dot product with an item's is how well the two fit, up to scale."""
+        return pd.DataFrame(similarity.vectors_of(self)[0], pd.Index(self.users.names, name="user"))
+
+    def item_vectors(self) -> pd.DataFrame:
+        return pd.DataFrame(similarity.vectors_of(self)[1], pd.Index(self.items.names, name="item"))
+
+    def add(
+        self,
+        items: "Source | None" = None,
+        ratings: "Source | None" = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+    ) -> Self:
+        """A copy that also knows these items and ratings, without retraining."""
+        return additions.add(self, items, ratings, columns)
 
     def save(self, path: PathLike) -> None:
         """Write one file that is enough by itself. If that fails, any earlier file stays whole."""
-        parts = {
-            "scorer": self.scorer.to_arrays(),
-            "catalogue": self.catalogue,
-            "scale": self.scale,
-            "biases": self.biases,
-        }
+        parts = {"scorer": self.scorer.to_arrays()} | {name: getattr(self, name) for name in _STORED}
         write_model(path, self.info, flatten(parts))
 
     @classmethod
-    def load(cls, path: PathLike) -> "Recommender":
+    def load(cls, path: PathLike) -> Self:
         info, arrays = read_model(path)
         kind = registry.find(str(info.get("model"))).scorer
         try:
-            return cls(
-                info,
-                kind.from_arrays({k.removeprefix("scorer."): v for k, v in arrays.items() if k.startswith("scorer.")}),
-                unflatten(Catalogue, arrays, "catalogue"),
-                unflatten(Scale, arrays, "scale"),
-                unflatten(Biases, arrays, "biases"),
-            )
+            own = {name.removeprefix("scorer."): array for name, array in arrays.items() if name.startswith("scorer.")}
+            parts = {name: unflatten(part, arrays, name) for name, part in _STORED.items()}
+            return cls(info, kind.from_arrays(own), **parts, prepared={})
         except (LookupError, ValueError, TypeError) as error:
             raise damaged(path) from error
 
     def __repr__(self) -> str:
-        return f"<Recommender {self.name}: {len(self.catalogue.users):,} users, {len(self.catalogue.items):,} items>"
-
-
-def _columns(given: dict[str, Any]) -> dict[str, pd.Series]:
-    """Equally long columns, with each lone value repeated."""
-    listed = {name: pd.Series(v).reset_index(drop=True) for name, v in given.items() if pd.api.types.is_list_like(v)}
-    sizes = {len(column) for column in listed.values()} or {1}
-    if len(sizes) > 1:
-        counts = " and ".join(f"{len(column)} {name}s" for name, column in listed.items())
-        raise InputError(f"Got {counts}. Give as many of each, or a single one to pair with all.")
-    size = sizes.pop()
-    return {name: (listed[name] if name in listed else pd.Series([given[name]] * size)).rename(name) for name in given}
-
-
-def _position(row: int) -> str:
-    return f"Pair {row}"
-
-
-def _at(array: NDArray[Any], positions: Positions) -> NDArray[Any]:
-    """Look up, with 0 for `ABSENT`."""
-    return np.where(positions == ABSENT, 0, array[positions])
+        return f"<Recommender {self.name}: {len(self.users):,} users, {len(self.items):,} items>"

@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 
 from corpora.dataset import Dataset
+from corpora.errors import InputError
 from corpora.sample import sample
 from plotrec.evaluation.experiment import evaluate
+from plotrec.evaluation.ranking import list_metrics
 from plotrec.evaluation.splits import Fold, make_folds
 from plotrec.fitting import train
 from plotrec.recommender import Recommender
@@ -45,11 +47,37 @@ class ModelContract:
     def fitted(cls, data: Dataset, fold: Fold) -> Recommender:
         return cls.fit(data.take(fold.is_training))
 
-    def test_beats_the_mean(self, fitted: Recommender, fold: Fold) -> None:
+    def test_learns(self, fitted: Recommender, fold: Fold) -> None:
+        if not fitted.predicts_stars:
+            assert list_metrics(fitted, fold.test, 4, None)["hit_rate"] > 0.55  # chance gives about 0.3
+            return
         errors = fitted.stars(fold.test.users, fold.test.items) - fold.test.values
         assert np.sqrt(np.mean(errors**2)) < (0.93 if self.learns else 1.01) * fold.test.values.std()
 
-    def test_scores_and_flags_every_pair(self, fitted: Recommender) -> None:
+    def test_lists_are_full_ordered_and_new_to_the_user(self, fitted: Recommender) -> None:
+        rated = set(fitted.ratings_of("2")["item"])
+        for n in (10, 1000):
+            table = fitted.recommend("2", n)
+            assert table["item"].nunique() == len(table) == min(n, 120 - len(rated))
+            assert table["score"].is_monotonic_decreasing
+            assert rated.isdisjoint(table["item"])
+        assert fitted.recommend("nobody", 3)["basis"].tolist() == ["new-user"] * 3
+
+    def test_a_new_user_gets_a_list_or_a_refusal(self, fitted: Recommender) -> None:
+        ratings = {"2": 5, "3": 1, "4": 4, "5": 2, "6": 5}
+        if fitted.fold_in is None:
+            with pytest.raises(InputError, match="cannot take a new user"):
+                fitted.recommend(ratings=ratings)
+        else:
+            assert len(set(fitted.recommend(ratings=ratings)["item"]) - set(ratings)) == 10
+
+    def test_scores_flags_and_explains_every_pair(self, fitted: Recommender) -> None:
+        if not fitted.predicts_stars:
+            with pytest.raises(InputError, match="only ranks"):
+                fitted.predict("2", "2")
+            return
+        parts = fitted.explain("2", "3", phrases=False).parts
+        assert parts["value"].sum() == pytest.approx(fitted.predict("2", "3")["prediction"].item(), abs=1e-5)
         table = fitted.predict(["2", "2", "1", "nobody", "2", "nobody"], ["2", "1", "2", "2", "nothing", "nothing"])
         assert table["basis"].tolist() == ["known", "new-item", "new-user", "new-user", "unknown", "unknown"]
         assert table["prediction"].between(1, 5).all()
@@ -75,15 +103,21 @@ class ModelContract:
     ) -> None:
         test = data.take(~fold.is_training).to_frame()
         fitted.save(tmp_path / "model")
-        loaded = Recommender.load(tmp_path / "model").predict(test["user"], test["item"])
-        pd.testing.assert_frame_equal(loaded, fitted.predict(test["user"], test["item"]))
-        scored = evaluate(data, [self.model], test=test, settings=self.settings).table()["rmse"].item()
-        assert scored == pytest.approx(np.sqrt(np.mean((loaded["prediction"] - test["rating"]) ** 2)), rel=1e-5)
+        loaded = Recommender.load(tmp_path / "model")
+        pd.testing.assert_frame_equal(loaded.recommend(loaded.user_ids), fitted.recommend(fitted.user_ids))
+        scored = evaluate(data, [self.model], test=test, settings=self.settings, lists=True).table().iloc[0]
+        assert scored["ndcg"] == pytest.approx(list_metrics(loaded, fold.test, 4, None)["ndcg"])
+        if loaded.predicts_stars:
+            errors = loaded.predict(test["user"], test["item"])["prediction"] - test["rating"]
+            assert scored["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
 
     @pytest.mark.parametrize("ratings", [[-10.0, 0.0, 0.25, 100.0], [3.0]], ids=["wide", "all equal"])
     def test_twenty_ratings_on_any_scale_stay_finite(self, ratings: list[float]) -> None:
         tiny = sample(users=30, items=12, ratings=20)
         tiny.ratings = dataclasses.replace(tiny.ratings, values=np.resize(np.array(ratings, np.float32), 20))
         users, items = np.indices(tiny.shape).reshape(2, -1)
-        stars = self.fit(tiny).stars(users, items)
-        assert ((min(ratings) <= stars) & (stars <= max(ratings))).all()
+        fitted = self.fit(tiny)
+        assert np.isfinite(fitted.recommend(fitted.user_ids)["score"]).all()
+        if fitted.predicts_stars:
+            stars = fitted.stars(users, items)
+            assert ((min(ratings) <= stars) & (stars <= max(ratings))).all()

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo  # the first optimiser would import it, later, when Word2Vec no longer hides the wait
 from torch import Tensor, nn
 
 from plotrec.arrays import Arrays

@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 
 import plotrec
-from plotrec.arrays import unflatten
-from plotrec.models.nmf_head import ContentModel, taste_space
-from plotrec.text.reader import PlotReader
+from plotrec.models.nmf_head import taste_space
 from tests.support import QUICK, rmse
 
 
@@ -18,14 +16,14 @@ def fit(data, model="mkcnn-nmf", **options):
 
 
 def everything(model):
-    return model.scorer.score_all(np.arange(len(model.catalogue.users)))
+    return model.scorer.score_all(np.arange(len(model.users)))
 
 
 @pytest.mark.parametrize("model", ["mkcnn-nmf", "nmf", "paper-mkcnn-nmf", "paper-cnn-nmf"])
 def test_factors_are_non_negative(data, model):
     scorer = fit(data, model).scorer
-    factors = getattr(scorer, "factors", scorer)
-    for side in (factors.user_factors, factors.item_factors):
+    factors = scorer.rated.factors if hasattr(scorer, "rated") else scorer
+    for side in (factors.users.factors, factors.items.factors):
         assert side.min() >= 0
         assert side.std() > 0.01
 
@@ -48,13 +46,12 @@ def test_the_cnn_alone_reads_new_plots(data):
     )
 
 
-def test_the_saved_reader_gives_an_unrated_item_its_stored_row(data, model_file):
-    scorer = plotrec.Recommender.load(model_file).scorer
-    content, unrated = unflatten(ContentModel, scorer.content), data.items[~scorer.is_rated]
-    blocks, _ = unflatten(PlotReader, content.reader).read(unrated["plot"].tolist())
-    blocks |= content.attributes.blocks(unrated["genres"].tolist(), unrated["year"].to_numpy())
-    rows = content.rows(blocks, content.ridge.predict(blocks))
-    np.testing.assert_allclose(rows[:, 1:], scorer.head.item_factors[~scorer.is_rated], atol=1e-3)
+def test_a_plot_given_later_is_scored_as_one_that_was_in_the_catalogue(data, model_file):
+    model, item = plotrec.Recommender.load(model_file), data.items.loc["11"]
+    later = model.predict_plot(item["plot"], genres=item["genres"], year=item["year"], user=model.user_ids)
+    stored = model.predict(model.user_ids, "11")
+    assert set(stored["basis"]) == set(later["basis"]) == {"new-item"}
+    np.testing.assert_allclose(later["prediction"], stored["prediction"], atol=0.01)
 
 
 def test_taste_space_keeps_every_prediction():

@@ -63,7 +63,8 @@ def test_a_kill_while_writing_leaves_the_earlier_file_whole():
 
 def test_predicting_imports_no_heavy_library(model_file):
     program = (
-        f"import sys, plotrec; plotrec.Recommender.load({str(model_file)!r}).predict(2, [1, 2])\n"
+        f"import sys, plotrec; model = plotrec.Recommender.load({str(model_file)!r})\n"
+        "model.predict(2, [1, 2]); model.recommend(2); model.recommend(ratings={2: 5})\n"
         "print(*{'torch', 'numba', 'scipy', 'sklearn', 'gensim', 'nltk', 'duckdb'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -13,12 +13,14 @@ from rich.console import Console
 from rich.table import Table
 
 from corpora.atomic import atomic_path
+from corpora.cleaning import as_spreadsheet_text
 from corpora.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _UNLIMITED_WIDTH = 1000
+_PROSE_COLUMNS = ("title", "group", "text")  # not ids, which come back exactly as given
 SAMPLE_WARNING = (
     "This is the generated sample: its films and ratings are invented, and its scores are not results. "
     "For real data, run `plotrec fetch-plots`, or give --data."
@@ -78,7 +80,8 @@ def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
     def write(stream: Any) -> None:
         for number, frame in enumerate(frames):
             figures = frame.select_dtypes("floating").astype(float).round(6)
-            text = frame.assign(**figures).to_csv(index=False, header=not number, lineterminator="\n")
+            prose = {name: frame[name].fillna("").map(as_spreadsheet_text) for name in _PROSE_COLUMNS if name in frame}
+            text = frame.assign(**figures, **prose).to_csv(index=False, header=not number, lineterminator="\n")
             stream.write(text.encode())
 
     if out is None:

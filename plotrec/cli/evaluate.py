@@ -20,6 +20,7 @@ def evaluate(
     folds: Annotated[int, Option(help="How many folds.")] = 5,
     split: Annotated[str, Option(help="random, or new-items to hold whole items out.")] = "random",
     test: Annotated[Path | None, Option(help="Test on these ratings, in place of folds.")] = None,
+    lists: Annotated[bool, Option("--lists", help="Also score top-10 lists. On if a model only ranks.")] = False,
     relevant: Annotated[float | None, Option(help="The lowest liked rating. Default: 4 of 5, 8 of 10.")] = None,
     recommended: Annotated[
         float | None, Option(help="The lowest prediction that recommends. Default: 3.5, 7.5.")
@@ -58,6 +59,7 @@ def evaluate(
             folds=folds,
             split=split,
             test=test,
+            lists=lists,
             relevant=relevant,
             recommended=recommended,
             settings=settings,

@@ -14,7 +14,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(fetch.fetch_plots)
 app.command()(train.train)
 app.command("eval")(evaluate.evaluate)
-app.command()(predict.predict)
+for command in (predict.predict, predict.recommend, predict.similar, predict.explain, predict.add, predict.export):
+    app.command()(command)
 app.command()(train.models)
 
 

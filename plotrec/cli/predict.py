@@ -1,27 +1,220 @@
-"""`plotrec predict`."""
+"""The commands that use a saved model."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from corpora.errors import InputError
 from plotrec.cli import options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_USERS_AT_ONCE = 20_000
+_FILTERS = "Filters"
+
+Count = Annotated[int, Option("-n", help="How many.")]
+OwnRatings = Annotated[Path | None, Option(help="A new user's ratings: item or title, and rating.")]
+Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=_FILTERS)]
+Year = Annotated[int | None, Option(rich_help_panel=_FILTERS)]
 
 
 def predict(
     model: options.ModelFile,
-    pairs: Annotated[Path, Argument(help="A file of user, item and optionally timestamp.")],
+    pairs: Annotated[Path | None, Argument(help="A file of user, item and optionally timestamp.")] = None,
+    plot: Annotated[
+        str | None, Option(help="In place of PAIRS: the plot of an item that the model has not met.")
+    ] = None,
+    genres: Annotated[str | None, Option(metavar="A,B", help="That item's genres.")] = None,
+    year: Annotated[int | None, Option(help="That item's year.")] = None,
+    user: Annotated[
+        str | None, Option(help="Whose rating of it. Default: the audience, and its keenest users.")
+    ] = None,
+    n: Count = 10,
     out: options.TableOut = None,
     user_column: options.Column = None,
     item_column: options.Column = None,
     timestamp_column: options.Column = None,
 ) -> None:
-    """Predict ratings."""
+    """Predict ratings, for pairs of user and item, or for a new plot."""
     from corpora.schemas import PAIRS
     from corpora.tables import read_table
     from plotrec.cli.display import write_csv
 
+    if (pairs is None) == (plot is None) or (pairs and (genres or year or user)):
+        raise InputError("Give either a PAIRS file, or --plot TEXT with any of --genres, --year and --user.")
     options.check_outputs(out, inputs=(model, pairs))
     recommender = options.load_model(model)
+    if pairs is None:
+        write_csv([recommender.predict_plot(plot or "", genres=genres, year=year, user=user, n=n)], out)
+        return
     table = read_table(pairs, PAIRS.naming(options.column_names(user_column, item_column, time=timestamp_column)))
     write_csv([recommender.predict(table["user"], table["item"], table.get("timestamp"))], out)
+
+
+def recommend(
+    model: options.ModelFile,
+    user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it, or use commas, for several.")] = None,
+    ratings: OwnRatings = None,
+    everyone: Annotated[bool, Option("--all", help="For every user who has ratings.")] = False,
+    n: Count = 10,
+    by: Annotated[
+        str, Option(metavar="auto|rating", help="auto: likely to be watched and liked. rating: stars.")
+    ] = "auto",
+    groups: Annotated[int | None, Option(help="So many genres, of four items each, in place of -n.")] = None,
+    out: options.TableOut = None,
+    genres: Annotated[list[str] | None, Option("--genres", "--genre", metavar="A,B", rich_help_panel=_FILTERS)] = None,
+    exclude_genres: Genres = None,
+    min_year: Year = None,
+    max_year: Year = None,
+    include: Annotated[
+        Path | None, Option(help="List only these: an id or a title on each line.", rich_help_panel=_FILTERS)
+    ] = None,
+    exclude: Annotated[Path | None, Option(help="List none of these.", rich_help_panel=_FILTERS)] = None,
+    only_new: Annotated[
+        bool, Option("--only-new", help="Only items that nobody has rated.", rich_help_panel=_FILTERS)
+    ] = False,
+    max_per_series: Annotated[
+        int | None, Option(help="At most so many of one series.", rich_help_panel=_FILTERS)
+    ] = None,
+) -> None:
+    """List the items that a user has not rated, and is likeliest to watch and like."""
+    from corpora.ids import ABSENT
+    from plotrec.cli.display import note, write_csv
+
+    if bool(user) + bool(ratings) + everyone != 1:
+        raise InputError("Say who is asking: give one of --user ID, --ratings FILE and --all.")
+    options.check_outputs(out, inputs=(model, ratings, include, exclude))
+    recommender = options.load_model(model)
+    users = recommender.user_ids if everyone else []
+    for text in user or ():  # an id may itself hold a comma
+        users += text.split(",") if recommender.users.ids.find([text])[0] == ABSENT else [text]
+    wishes = {
+        "by": by, "groups": groups, "max_per_series": max_per_series, "only_new": only_new,
+        "genres": genres, "exclude_genres": exclude_genres, "min_year": min_year, "max_year": max_year,
+        "include": _names(include), "exclude": _names(exclude),
+    }  # fmt: skip
+    kept = total = 0
+
+    def tables() -> Iterator["pd.DataFrame"]:
+        nonlocal kept, total
+        for start in range(0, len(users) or 1, _USERS_AT_ONCE):
+            table = recommender.recommend(users[start : start + _USERS_AT_ONCE] or None, n, ratings=ratings, **wishes)  # type: ignore[arg-type]
+            kept, total = kept + table["score"].count(), total + len(table)
+            yield table
+
+    write_csv(tables(), out)
+    if strangers := [
+        name
+        for name, known in zip(users, recommender.knows(recommender.users.ids.find(users)), strict=True)
+        if not known
+    ]:
+        note(f"The model has no ratings by {', '.join(strangers[:5])}, so that list is the same for anyone.")
+    if groups and total:
+        note(f"Retention: {kept / total:.1%} of the grouped items were in the top 50.")
+
+
+def _names(path: Path | None) -> list[str] | None:
+    if path is None:
+        return None
+    from corpora.tables import read_names
+
+    return read_names(path)
+
+
+def similar(
+    model: options.ModelFile,
+    item: Annotated[str | None, Option(metavar="ID|TITLE", help="Items like this one.")] = None,
+    plot: Annotated[str | None, Option(help="Items whose plots are like this text.")] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="Users like this one.")] = None,
+    liked: Annotated[bool, Option("--liked", help="With --user: what those users liked.")] = False,
+    n: Count = 10,
+    out: options.TableOut = None,
+) -> None:
+    """Find items like an item or a plot, or users like a user."""
+    from plotrec.cli.display import note, write_csv
+
+    options.check_outputs(out, inputs=(model,))
+    recommender = options.load_model(model)
+    table = recommender.similar(item, n, plot=plot, user=user, liked=liked)
+    if item is not None:
+        note(f"Like {recommender.items.titles[recommender.items.index.find(item)] or item}:")
+    write_csv([table], out)
+
+
+def explain(
+    model: options.ModelFile,
+    item: Annotated[str, Option(metavar="ID|TITLE")],
+    user: Annotated[str | None, Option(metavar="ID")] = None,
+    ratings: OwnRatings = None,
+    phrases: Annotated[bool, Option(help="Reading the plot takes a few seconds.")] = True,
+    out: Annotated[Path | None, Option(help="Write it as CSV here.")] = None,
+) -> None:
+    """Say why a user gets a prediction."""
+    from plotrec.cli.display import print_table, write_csv
+
+    options.check_outputs(out, inputs=(model, ratings))
+    recommender = options.load_model(model)
+    found = recommender.explain(user, item, ratings=ratings, phrases=phrases)
+    if out:
+        write_csv([found.to_frame()], out)
+        return
+    title = recommender.items.titles[recommender.items.index.find(item)] or f"item {item}"
+    is_stranger = user is not None and not recommender.knows(recommender.users.ids.find([user]))[0]
+    who = "The new user" if user is None else f"User {user}{', of whom the model knows nothing,' * is_stranger}"
+    print(f"{who} would give {title} {found.prediction:.3f}.\n")
+    print_table(("part", "value"), ((part, f"{value:+.3f}") for part, value in found.parts.to_numpy()))
+    if len(found.ratings):
+        print()
+        rows = (
+            (title or name, f"{stars:g}", f"{effect:+.3f}") for name, title, stars, effect in found.ratings.to_numpy()
+        )
+        print_table(("their ratings that count most", "rating", "effect"), rows)
+    if len(found.phrases):
+        print()
+        print_table(
+            ("phrases that the text model responds to", "effect"),
+            ((p, f"{e:+.3f}") for p, e in found.phrases.to_numpy()),
+        )
+
+
+def add(
+    model: options.ModelFile,
+    out: Annotated[Path, Option(help="Where to save the larger model. It may be MODEL itself.")],
+    items: Annotated[Path | None, Option(help="New items: item, and any of title, genres, year, plot.")] = None,
+    ratings: Annotated[Path | None, Option(help="New ratings, by known users or new ones.")] = None,
+    user_column: options.Column = None,
+    item_column: options.Column = None,
+    rating_column: options.Column = None,
+    plot_column: options.Column = None,
+) -> None:
+    """Fold new items and ratings into a saved model, without retraining."""
+    options.check_outputs(out, inputs=(items, ratings))
+    before = options.load_model(model)
+    after = before.add(
+        items, ratings, columns=options.column_names(user_column, item_column, rating_column, plot=plot_column)
+    )
+    after.save(out)
+    print(
+        f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "
+        f"{after.users.counts.sum() - before.users.counts.sum():,} ratings. Saved {out}."
+    )
+
+
+def export(
+    model: options.ModelFile,
+    users: Annotated[Path | None, Option(help="Write the users' vectors here.")] = None,
+    items: Annotated[Path | None, Option(help="Write the items' vectors here.")] = None,
+) -> None:
+    """Write user and item vectors as CSV."""
+    from plotrec.cli.display import write_csv
+
+    if not (users or items):
+        raise InputError("Say where the vectors go: give --users FILE, --items FILE, or both.")
+    options.check_outputs(users, items, inputs=(model,))
+    recommender = options.load_model(model)
+    for path, vectors in ((users, recommender.user_vectors), (items, recommender.item_vectors)):
+        if path:
+            write_csv([vectors().add_prefix("v").reset_index()], path)

@@ -12,6 +12,7 @@ from corpora.errors import InputError
 from corpora.progress import Progress
 from corpora.tables import Source
 from plotrec.evaluation.metrics import Thresholds, rating_metrics
+from plotrec.evaluation.ranking import list_metrics
 from plotrec.evaluation.results import Results
 from plotrec.evaluation.splits import Fold, given_fold, make_folds
 from plotrec.fitting import check_dataset, fit, unmet_need
@@ -32,6 +33,7 @@ def evaluate(
     folds: int = 5,
     split: str = "random",
     test: Source | None = None,
+    lists: bool = False,
     relevant: float | None = None,
     recommended: float | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -53,6 +55,7 @@ def evaluate(
     runtime = Runtime.of(seed, device, threads, progress)
     features = Features(data, runtime)
     configs = _runnable(models, settings, data, features)
+    lists = lists or any("stars" not in config.needs for config in configs.values())
     thresholds = _thresholds(data, relevant, recommended)
     if test is not None and split != "random":
         raise InputError(f"A test file takes the place of a split. Give either it or the {split} split.")
@@ -63,10 +66,16 @@ def evaluate(
         fold, name = parts[step // len(configs)], list(configs)[step % len(configs)]
         train = data.take(fold.is_training)
         started, shared_before = time.perf_counter(), features.seconds
-        recommender = fit(name, configs[name], train, features, runtime)
+        recommender = fit(name, configs[name], train, features, runtime, lists)
         seconds = time.perf_counter() - started - (features.seconds - shared_before)
-        predictions = recommender.stars(fold.test.users, fold.test.items, fold.test.times)
-        scores[name].append(rating_metrics(fold.test.values, predictions, thresholds) | {"fit_seconds": seconds})
+        figures: dict[str, float] = {}
+        if recommender.predicts_stars:
+            predictions = recommender.stars(fold.test.users, fold.test.items, fold.test.times)
+            figures |= rating_metrics(fold.test.values, predictions, thresholds)
+        if lists:
+            among = np.bincount(fold.test.items, minlength=data.shape[1]) > 0 if split == "new-items" else None
+            figures |= list_metrics(recommender, fold.test, thresholds.relevant, among)
+        scores[name].append(figures | {"fit_seconds": seconds})
     return Results(
         data.summary(),
         split if test is None else "test",

@@ -1,6 +1,7 @@
 """What a model is: a frozen, typed config whose `fit` returns a scorer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
 
 import msgspec
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plotrec.arrays import Arrays, flatten, unflatten
+from plotrec.history import History
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float32]
 Positions = NDArray[np.integer]
 Times = NDArray[np.float64] | None
+
+_USERS_AT_ONCE = 512
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 Size = Annotated[int, msgspec.Meta(ge=1, le=2048)]
@@ -36,12 +40,53 @@ class Scorer(ABC):
     def score_all(self, users: Positions) -> Floats:
         """A row for each of `users` and a column for every item."""
 
+    @property
+    def ranks_only(self) -> bool:
+        """Whether the scores only order items, and are not ratings."""
+        return False
+
     def to_arrays(self) -> Arrays:
         return flatten(self)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         return unflatten(cls, arrays)
+
+
+class ListScorer(Scorer):
+    """A scorer that works on whole rows, and so defines only `score_all`. Unless it says otherwise, it only ranks."""
+
+    @property
+    def ranks_only(self) -> bool:
+        return True
+
+    def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
+        scores, (distinct, rows) = np.empty(len(users), np.float32), np.unique(users, return_inverse=True)
+        for start in range(0, len(distinct), _USERS_AT_ONCE):
+            pairs = np.flatnonzero((start <= rows) & (rows < start + _USERS_AT_ONCE))
+            scores[pairs] = self.score_all(distinct[start : start + _USERS_AT_ONCE])[rows[pairs] - start, items[pairs]]
+        return scores
+
+
+FoldIn = Callable[[History, Floats], Scorer]
+"""From some users' histories and their stars, to a scorer that has those users in place of its own."""
+
+
+@runtime_checkable
+class FoldsInUsers(Protocol):
+    def fold_in(self, known: History, known_stars: Floats) -> FoldIn: ...
+
+
+@runtime_checkable
+class HasVectors(Protocol):
+    def vectors(self) -> tuple[Floats, Floats]:
+        """The users' and the items'."""
+
+
+@runtime_checkable
+class KnowsNeighbours(Protocol):
+    def nearest(self, items: Positions) -> tuple[Positions, Floats]:
+        """For each of `items`, a row of rated items that are like it, and a row of weights."""
 
 
 @runtime_checkable
@@ -66,6 +111,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """Any of "stars", "plots", "titles" and "user attributes"."""
     scores_new_items: ClassVar[bool] = False
     """Whether the scorer can judge an item that had no ratings. If not, the user's mean stands in."""
+
+    @property
+    def watched_size(self) -> int:
+        """If not 0, lists join in the chance of watching, learned among so many of the most rated items."""
+        return 0
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
         raise NotImplementedError

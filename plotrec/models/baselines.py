@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plotrec.models.base import Floats, Model
-from plotrec.models.factors import Factors
+from plotrec.models.factors import Factors, Vectors
 from plotrec.solvers.biases import fit_biases
 
 if TYPE_CHECKING:
@@ -40,4 +40,4 @@ class Bias(Model, frozen=True):
 
 
 def _additive(mean: float, users: Floats, items: Floats) -> Factors:
-    return Factors(mean, users, items, np.zeros((len(users), 0), np.float32), np.zeros((len(items), 0), np.float32))
+    return Factors(mean, Vectors.of(users[:, None], 1), Vectors.of(items[:, None], 1))

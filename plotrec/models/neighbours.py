@@ -17,7 +17,7 @@ from plotrec.runtime import pool
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_STRENGTH = 0.8
+_STRENGTH = np.float32(0.8)
 _MOST_CANDIDATES = 12_000  # the most rated items, so that the work is linear in the catalogue's size
 _CELLS_AT_ONCE = 2**18
 _ITEMS_AT_ONCE = 256
@@ -47,42 +47,35 @@ class Neighbours:
     weights: NDArray[np.float16]
     """In units of `doubt`."""
     doubt: float
-    residuals: NDArray[np.float16]
-    """In the order of the history, and in units of `spread`. Empty if no item has neighbours."""
-    spread: float
+    is_trusted: NDArray[np.bool_]
+    """Genres and year alone make misleading neighbours: an unrated item is corrected only if it has a plot."""
 
     @classmethod
     def fit(
-        cls,
-        items: Positions,
-        weights: Floats,
-        importance: Positions,
-        likeness: Likeness,
-        residuals: Floats,
-        spread: float,
+        cls, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_], typical: float, likeness: Likeness
     ) -> "Neighbours":
-        doubt = likeness.doubt * float(np.average(weights.mean(axis=1), weights=importance)) if weights.any() else 1.0
-        return cls(
-            compact(items),
-            in_doubts(weights, doubt),
-            doubt,
-            residuals.astype(np.float16)[: None if weights.any() else 0],
-            spread,
-        )
+        empty = cls(compact(items[:0]), weights[:0].astype(np.float16), likeness.doubt * typical or 1.0, is_trusted[:0])
+        return empty.extended(items, weights, is_trusted)
 
-    def corrections(self, history: History, users: Positions, rows: Positions, catalogue_size: int) -> Floats:
+    def extended(self, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_]) -> "Neighbours":
+        scaled = (weights / self.doubt).clip(max=1e4).astype(np.float16)
+        tables = compact(np.vstack([self.items, items])), np.vstack([self.weights, scaled])
+        return Neighbours(*tables, self.doubt, np.append(self.is_trusted, is_trusted))
+
+    def corrections(
+        self, history: History, residuals: NDArray[np.float16], users: Positions, rows: Positions, catalogue_size: int
+    ) -> Floats:
         result = np.zeros(len(users), np.float32)
-        if not len(self.residuals):
-            return result
         order = np.argsort(users, kind="stable")
-        distinct, firsts, places = np.unique(users[order], return_index=True, return_inverse=True)
-        batch = max(1, _CELLS_AT_ONCE // catalogue_size)
-        edges = np.append(firsts[::batch], len(users))
+        is_first = np.diff(users[order], prepend=-1) != 0
+        firsts, places = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        distinct, batch = users[order[firsts]], max(1, _CELLS_AT_ONCE // catalogue_size)
+        edges = [*firsts[::batch], len(users)]
         for number, first in enumerate(range(0, len(distinct), batch)):
             # A few users' residuals, spread over the whole catalogue so that a neighbour is one look-up.
             owners, entries = history.entries(distinct[first : first + batch])
             table = np.zeros(min(batch, len(distinct)) * catalogue_size, np.float32)
-            table[owners * catalogue_size + history.items[entries]] = self.residuals[entries]
+            table[owners * catalogue_size + history.items[entries]] = residuals[entries]
             for start in range(edges[number], edges[number + 1], _PAIRS_AT_ONCE):
                 pairs = slice(start, min(start + _PAIRS_AT_ONCE, edges[number + 1]))
                 wanted = rows[order[pairs]]
@@ -93,53 +86,67 @@ class Neighbours:
     def shares(self, found: Floats, rows: Positions) -> Floats:
         """What each of `found` is multiplied by: the user's residual on a neighbour, or 0 if they did not rate it."""
         weights = self._weights[rows] * (found != 0)
-        weights *= np.float32(_STRENGTH * self.spread) / (weights.sum(axis=1, keepdims=True) + 1)
+        weights *= _STRENGTH / (weights @ np.ones((weights.shape[1], 1), np.float32) + 1)
         return weights
+
+    def all_corrections(self, rated: Positions, residuals: NDArray[np.float16]) -> Floats:
+        """`corrections` for one user and every row. Going out from what they rated touches far fewer weights."""
+        followers, weights = self._followers
+        is_followed = (rated < len(followers)) & (residuals != 0)
+        owners, entries = followers.entries(rated[is_followed].astype(int))
+        rows, found = followers.items[entries], residuals[is_followed].astype(np.float32)[owners]
+        sums = (np.bincount(rows, weights[entries] * value, len(self.items)) for value in (found, 1))
+        return (_STRENGTH * next(sums) / (next(sums) + 1)).astype(np.float32)
+
+    @cached_property
+    def _followers(self) -> tuple[History, Floats]:
+        """For each item, the rows that have it as a neighbour, and with what weight."""
+        order = np.argsort(self.items.ravel(), kind="stable")
+        rows = order // max(1, self.items.shape[1])
+        return History.of(np.bincount(self.items.ravel()), rows), self._weights.ravel()[order]
 
     @cached_property
     def _weights(self) -> Floats:
-        return self.weights.astype(np.float32)
+        return self.weights.astype(np.float32) * self.is_trusted[:, None]
 
 
-def in_doubts(weights: Floats, doubt: float) -> NDArray[np.float16]:
-    return (weights / doubt).clip(max=1e4).astype(np.float16)
+class Finder:
+    """Finds the rated items that are most like others."""
 
+    def __init__(self, vectors: Floats, tfidf: "csr_matrix | None", counts: Positions, likeness: Likeness) -> None:
+        self._likeness, self._centre = likeness, centre_of(vectors, counts)
+        self._candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CANDIDATES)]
+        self._directions = directions(vectors[self._candidates] - self._centre)
+        self._words = None if tfidf is None else (likeness.text_weight * tfidf[self._candidates]).T.tocsr()
+        self._vectors, self._tfidf = vectors, tfidf
 
-def nearest(
-    vectors: Floats,
-    tfidf: "csr_matrix | None",
-    counts: Positions,
-    targets: Positions,
-    size: int,
-    likeness: Likeness,
-    threads: int,
-) -> tuple[Positions, Floats]:
-    """For each of `targets`, the `size` rated items most like it, and their weights."""
-    directions = centred_directions(vectors, counts)
-    candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_CANDIDATES)]
-    column_of = np.full(len(counts), -1)
-    column_of[candidates] = np.arange(len(candidates))
-    size = min(size, len(candidates))
-    items, weights = np.zeros((len(targets), size), np.int32), np.zeros((len(targets), size), np.float32)
-    known_directions = directions[candidates]
-    known_words = None if tfidf is None else (likeness.text_weight * tfidf[candidates]).T.tocsr()
+    def nearest_to_own(self, items: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
+        """For items of the catalogue, none of which is its own neighbour."""
 
-    def search(start: int) -> None:
-        part = slice(start, start + _ITEMS_AT_ONCE)
-        batch = targets[part]
-        similarity = directions[batch] @ known_directions.T
+        def search(batch: Positions) -> tuple[Positions, Floats]:
+            return self.nearest(self._vectors[batch], None if self._tfidf is None else self._tfidf[batch], size, batch)
+
+        found = list(pool(threads).map(search, np.array_split(items, len(items) // _ITEMS_AT_ONCE + 1)))
+        return np.vstack([part for part, _ in found]), np.vstack([part for _, part in found])
+
+    def nearest(
+        self, vectors: Floats, tfidf: "csr_matrix | None", size: int, selves: Positions | None = None
+    ) -> tuple[Positions, Floats]:
+        size = min(size, len(self._candidates))
+        if not (size and len(vectors)):
+            return np.zeros((len(vectors), size), int), np.zeros((len(vectors), size), np.float32)
+        similarity = directions(vectors - self._centre) @ self._directions.T
         if tfidf is not None:
-            similarity += (tfidf[batch] @ known_words).toarray()
-        is_candidate = column_of[batch] >= 0
-        similarity[is_candidate, column_of[batch][is_candidate]] = 0
+            similarity += (tfidf @ self._words).toarray()
+        if selves is not None:
+            similarity[selves[:, None] == self._candidates] = 0
         best = np.argpartition(similarity, -size, axis=1)[:, -size:]
-        items[part] = candidates[best]
-        weights[part] = np.take_along_axis(similarity, best, axis=1).clip(0) ** likeness.sharpness
-
-    list(pool(threads).map(search, range(0, len(targets) if size else 0, _ITEMS_AT_ONCE)))
-    return items, weights
+        return self._candidates[best], np.take_along_axis(similarity, best, axis=1).clip(0) ** self._likeness.sharpness
 
 
-def centred_directions(vectors: Floats, counts: Positions) -> Floats:
-    centred = vectors - (counts / counts.sum()).astype(np.float32) @ vectors
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-6)
+def centre_of(vectors: Floats, counts: Positions) -> Floats:
+    return (counts / counts.sum()).astype(np.float32) @ vectors
+
+
+def directions(vectors: Floats) -> Floats:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)

@@ -37,6 +37,12 @@ class Nmf(Model, frozen=True):
     """How many similar items may correct a prediction by the user's residuals on them."""
     time: bool = False
     """Offsets for each sitting. They help on random splits, as papers use, and hurt on the future."""
+    watched_items: Annotated[int, msgspec.Meta(ge=0, le=20_000)] = 2500
+    """How many of the most rated items have weights of their own for the chance of watching. 0 lists by stars."""
+
+    @property
+    def watched_size(self) -> int:
+        return self.watched_items
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> NmfScorer:
         from plotrec.models.nmf_fitting import fit_nmf

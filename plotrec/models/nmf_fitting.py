@@ -8,11 +8,11 @@ from corpora.errors import InputError
 from plotrec.arrays import Arrays, flatten
 from plotrec.history import History
 from plotrec.models.base import Floats, standardised
-from plotrec.models.factors import Factors
-from plotrec.models.neighbours import BY_CONTENT, BY_FACTORS, Likeness, Neighbours, nearest
+from plotrec.models.factors import Factors, Vectors
+from plotrec.models.neighbours import BY_CONTENT, BY_FACTORS, Finder, Likeness, Neighbours
 from plotrec.models.nmf import MkcnnNmf, Nmf
 from plotrec.models.nmf_head import ContentModel, head_prior, taste_space
-from plotrec.models.nmf_scorer import NmfScorer
+from plotrec.models.nmf_scorer import NmfScorer, Part
 from plotrec.models.paper import PAPER_WEIGHTS
 from plotrec.models.time_offsets import TimeOffsets, time_keys
 from plotrec.runtime import Runtime
@@ -25,6 +25,7 @@ from plotrec.text.kernels import fit_kernel_ridge, importance_of
 
 _WARM_UP_SHARE = 0.25
 _HEAD_PASSES = 4
+_TYPICAL_ITEMS = 100
 
 
 def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
@@ -70,34 +71,41 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
         by_user, values[by_user.order], head_items, head_users,
         prior_mean=head_users.copy(), prior_precision=pulls, passes=_HEAD_PASSES, threads=runtime.threads,
     )  # fmt: skip
-    variance = np.float32(spread**2)
-    factors, is_rated = _side_by_side(posterior, mean, spread), by_item.counts > 0
+    counts, is_rated, variance = by_item.counts, by_item.counts > 0, np.float32(spread**2)
+    plots = features.plots() if reader else None
 
-    # Genres and year alone make misleading neighbours, so an unrated item has some only if it has a plot.
-    has_plot = features.plots().lengths > 0 if reader else np.zeros_like(is_rated)
+    def neighbours(vectors: Floats, items: NDArray[np.intp], likeness: Likeness) -> Neighbours:
+        finder = Finder(vectors, plots.tfidf if plots else None, counts, likeness)
+        near, weights = finder.nearest_to_own(items, config.neighbours, runtime.threads)
+        is_trusted = is_rated[items] | (plots.lengths[items] > 0 if plots else False)
+        # With no unrated item to go by, rated ones show what weights the items that are added later will have.
+        typical, importance = weights[is_trusted], counts[items][is_trusted] + 1
+        if len(typical) < _TYPICAL_ITEMS and likeness is BY_CONTENT:
+            typical = finder.nearest_to_own(rng.choice(len(counts), _TYPICAL_ITEMS), config.neighbours, 1)[1]
+            importance = np.ones(_TYPICAL_ITEMS, int)
+        average = float(np.average(typical.sum(axis=1), weights=importance)) / max(1, weights.shape[1])
+        return Neighbours.fit(near, weights, is_trusted, average, likeness)
 
-    def neighbours(vectors: Floats, wanted: NDArray[np.bool_], likeness: Likeness, errors: Floats) -> Neighbours:
-        tfidf, counts = features.plots().tfidf if reader else None, by_item.counts
-        is_described = (is_rated | has_plot)[wanted]
-        size = config.neighbours if is_described.any() else 0
-        items, weights = nearest(vectors, tfidf, counts, np.flatnonzero(wanted), size, likeness, runtime.threads)
-        return Neighbours.fit(
-            items, weights * is_described[:, None], (counts[wanted] + 1) * is_described, likeness, errors, spread
-        )
-
+    factors = _side_by_side(posterior, mean, spread)
+    offsets = [np.float32(spread) * offset for offset in posterior.offsets]
     return NmfScorer(
-        factors=factors,
-        history=History.of(by_user.counts, by_user.partners),
-        neighbours=neighbours(factors.item_vectors, is_rated, BY_FACTORS, posterior.residuals),
-        head_neighbours=neighbours(head_items[:, 2:], ~is_rated, BY_CONTENT, residuals),
-        head=Factors.from_standardised(head_users, head_items, mean, spread, np.float16),
+        rated=Part(
+            factors,
+            neighbours(factors.items.centred, np.flatnonzero(is_rated), BY_FACTORS),
+            posterior.residuals.astype(np.float16),
+            variance * posterior.user_variance,
+        ),
+        head=Part(
+            Factors.from_standardised(head_users, head_items, mean, spread, np.float16),
+            neighbours(head_items[:, 2:], np.flatnonzero(~is_rated), BY_CONTENT),
+            residuals.astype(np.float16),
+            variance * row_noise(by_user, residuals),
+        ),
         is_rated=is_rated,
-        user_variance=variance * posterior.user_variance,
+        history=History.of(by_user.counts, by_user.partners),
+        spread=spread,
         item_variance=variance * posterior.item_variance,
-        head_variance=variance * row_noise(by_user, residuals),
-        time_offsets=TimeOffsets([keys for keys, _ in sittings], [np.float32(spread) * o for o in posterior.offsets])
-        if sittings
-        else None,
+        time_offsets=TimeOffsets([keys for keys, _ in sittings], offsets) if sittings else None,
         kernel_names=ridge.names,
         kernel_shares=ridge.weights.astype(np.float32),
         content=flatten(content),
@@ -156,8 +164,9 @@ def _as_factors(predicted: Floats, qualities: Floats, factors: Floats, importanc
 
 def _side_by_side(posterior: Posterior, mean: float, spread: float) -> Factors:
     """One factorisation whose prediction is the average of the blocks', and whose factors are still non-negative."""
-    biases = [np.float32(spread) * side[:, :, 0].mean(axis=0) for side in (posterior.users, posterior.items)]
-    factors = [
-        (np.hstack([*side[:, :, 1:]]) + SHIFT).clip(0).astype(np.float16) for side in (posterior.users, posterior.items)
-    ]
-    return Factors(mean, biases[0], biases[1], factors[0], factors[1], SHIFT, spread / len(posterior.users))
+
+    def joined(blocks: Floats) -> Vectors:
+        factors = (np.hstack([*blocks[:, :, 1:]]) + SHIFT).clip(0).astype(np.float16)
+        return Vectors(np.float32(spread) * blocks[:, :, 0].mean(axis=0), factors, SHIFT)
+
+    return Factors(mean, joined(posterior.users), joined(posterior.items), spread / len(posterior.users))

@@ -44,6 +44,8 @@ class ContentModel:
     quality_offset: float
     """Popular items get most ratings and higher ones, so a rating's item is better than the average item."""
     mean_quality: float
+    row_variance: Floats
+    """How far an item's true quality and tastes lie from those that its content suggests."""
     extra_centres: dict[str, Floats]
     extra_axes: dict[str, Floats]
 
@@ -66,7 +68,8 @@ class ContentModel:
                 spread = np.nan_to_num(blocks[name] - centres[name]) * np.sqrt(weights / weights.sum())[:, None]
                 axes[name] = principal_axes(spread, _EXTRA_RANK) / np.float32(np.linalg.norm(spread).clip(0.1))
         mean, guessed = (float(np.average(rows[:, 0], weights=counts)) for rows in (qualities, predicted))
-        return cls(attributes, reader, ridge, mean - guessed, mean, centres, axes)
+        variance = np.average(np.square(qualities - predicted), axis=0, weights=counts).astype(np.float32) + 1e-6
+        return cls(attributes, reader, ridge, mean - guessed, mean, variance, centres, axes)
 
     def rows(self, blocks: Blocks, predicted: Floats) -> Floats:
         """Bias, quality, tastes, and raw content in which a user may find what their factors miss."""

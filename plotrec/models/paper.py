@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plotrec.models.base import Count, Floats, Model, NonNegative, Positive, Size
-from plotrec.models.factors import Factors
+from plotrec.models.factors import Factors, Vectors
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
@@ -65,7 +65,7 @@ class PaperCnnNmf(Model, frozen=True):
         items = np.maximum(self._read_plots(targets, train.item_counts, features, runtime), _SMALLEST_START)
         users = factorise(items, "Multiplicative updates", self.rounds)
         no_bias = [np.zeros(size, np.float32) for size in train.shape]
-        return Factors(zero, no_bias[0], no_bias[1], users, items, gain=unit)
+        return Factors(zero, Vectors(no_bias[0], users), Vectors(no_bias[1], items), unit)
 
     def _read_plots(self, targets: Floats, counts: np.ndarray, features: "Features", runtime: "Runtime") -> Floats:
         import torch

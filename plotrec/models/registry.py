@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from corpora.errors import InputError
-from plotrec.models.base import Model, Uncertain
+from plotrec.models.base import FoldsInUsers, HasVectors, Model
 
 DEFAULT = "mkcnn-nmf"
 _ENTRY_POINTS = "plotrec.models"
@@ -20,6 +20,8 @@ _BUILT_IN = {
     "paper-cnn-nmf": "paper:PaperCnnNmf",
     "mean": "baselines:Mean",
     "bias": "baselines:Bias",
+    "popular": "rankers:Popular",
+    "ease": "rankers:Ease",
     "pmf": "pmf:Pmf",
     "lda-pmf": "lda_pmf:LdaPmf",
 }
@@ -44,7 +46,14 @@ def summary(name: str) -> str:
 
 def abilities(name: str) -> list[str]:
     kind = find(name)
-    can = {"stars": True, "new items": kind.scores_new_items, "own std": issubclass(kind.scorer, Uncertain)}
+    can = {
+        "stars": "stars" in kind.needs,
+        "lists": True,
+        "unrated items": kind.scores_new_items,
+        "new users": issubclass(kind.scorer, FoldsInUsers),
+        "add": hasattr(kind.scorer, "reader"),
+        "vectors": issubclass(kind.scorer, HasVectors) and bool(kind.__struct_fields__),
+    }
     return [ability for ability, has in can.items() if has]
 
 

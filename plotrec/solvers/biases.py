@@ -1,10 +1,16 @@
 """The mean, plus a bias for each user and item, shrunk as far as the data says."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plotrec.history import Positions, replacing
+
+Floats = NDArray[np.float32]
+
+_AUDIENCE = 64
 _ROUNDS = 6
 _FIRST_SHRINKAGE = 5.0
 
@@ -19,6 +25,20 @@ class Biases:
     user_shrinkage: float
     """A user's bias is their residuals' sum over their count plus this."""
     item_shrinkage: float
+
+    def judging(
+        self, items: Positions, predict: Callable[[Positions, Positions], Floats], user_counts: Positions
+    ) -> "Biases":
+        """Give unrated items the bias that a sample of users' predictions implies, for the sake of unknown users."""
+        audience = np.random.default_rng(0).choice(len(user_counts), _AUDIENCE, p=user_counts / user_counts.sum())
+        stars = predict(np.repeat(audience, len(items)), np.tile(items, _AUDIENCE)).reshape(_AUDIENCE, -1)
+        opinion = stars.mean(axis=0) - self.users[audience].mean() - self.mean
+        return replace(self, items=replacing(self.items, items, opinion))
+
+    def moved_by(self, users: Positions, items: Positions, stars: Floats, earlier_counts: Positions) -> "Biases":
+        errors, size = stars - self.mean - self.users[users] - self.items[items], len(self.items)
+        evidence = earlier_counts + np.bincount(items, minlength=size) + self.item_shrinkage
+        return replace(self, items=(self.items + np.bincount(items, errors, size) / evidence).astype(np.float32))
 
 
 def fit_biases(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.dataset import Dataset
+from plotrec.catalogue import pack_plots
 from plotrec.runtime import Runtime
 from plotrec.text.attributes import Floats, ItemAttributes, user_levels
 
@@ -44,6 +45,10 @@ class Features:
         self._items, self._users, self._runtime = data.items, data.users, runtime
         self.computed: dict[tuple[Any, ...], Any] = {}
         self.seconds = 0.0
+
+    @cached_property
+    def packed_plots(self) -> NDArray[np.uint8]:
+        return pack_plots(self._items["plot"].tolist())
 
     @cached_property
     def attributes(self) -> ItemAttributes:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 
 from corpora.vocabulary import Plots, Vocabulary, tokenize
 from plotrec.arrays import Arrays
@@ -14,9 +16,11 @@ from plotrec.runtime import Runtime
 from plotrec.text.attributes import Floats, principal_axes, unit_rows
 from plotrec.text.cnn import LAYERS, PlotCnn
 from plotrec.text.cnn_fitting import read_layers, train_reader
-from plotrec.text.features import Features
 from plotrec.text.kernels import KernelRidge, fit_kernel_ridge
 from plotrec.training import load_weights, weights_of
+
+if TYPE_CHECKING:
+    from plotrec.text.features import Features
 
 _CNN_WORD_RANK = 64  # as accurate as all 200 dimensions, and faster
 _HIDDEN = 64
@@ -55,16 +59,32 @@ class PlotReader:
             load_weights(networks[-1], cnn.weights)
         return networks
 
-    def read(self, texts: Sequence[str]) -> tuple[dict[str, Floats], NDArray[np.intp]]:
-        """The kernels' features for plots that no network has seen, and how many known words each plot has."""
-        plots = self.vocabulary.read(tokenize(texts))
-        blocks = _word_blocks(plots, self.word_vectors, self.tfidf_axes)
+    def encode(self, texts: Sequence[str]) -> Plots:
+        return self.vocabulary.read(tokenize(texts))
+
+    def meanings(self, tfidf: csr_matrix) -> Floats:
+        """Each plot's mean word vector, of unit length, without what all plots have in common."""
+        means = tfidf @ self._wide_vectors[0]
+        common = self._common_meaning
+        return np.nan_to_num(unit_rows(means - np.outer(means @ common, common)))
+
+    @cached_property
+    def _common_meaning(self) -> Floats:
+        return np.nan_to_num(unit_rows(np.exp(-self.vocabulary.idf)[None] @ self._wide_vectors[0]))[0]
+
+    @cached_property
+    def _wide_vectors(self) -> tuple[Floats, Floats]:
+        return self.word_vectors.astype(np.float32), self.tfidf_axes.astype(np.float32)
+
+    def read(self, plots: Plots) -> dict[str, Floats]:
+        """The kernels' features for plots that no network has seen."""
+        blocks = _word_blocks(plots, *self._wide_vectors)
         views = [
             _layer_predictions(cnn, read_layers(network, plots.sentences))
             for cnn, network in zip(self.cnns, self.networks, strict=True)
         ]
         blocks |= {layer: np.mean([view[layer] for view in views], axis=0) for layer in LAYERS if views}
-        return self._without_length(blocks, plots), plots.lengths
+        return self._without_length(blocks, plots)
 
     def _without_length(self, blocks: dict[str, Floats], plots: Plots) -> dict[str, Floats]:
         """Films that became popular have longer plots, which says nothing of a new one."""
@@ -77,7 +97,7 @@ class PlotReader:
 
 
 def fit_reader(
-    features: Features,
+    features: "Features",
     targets: Floats,
     importance: NDArray[np.floating],
     runtime: Runtime,
@@ -90,13 +110,15 @@ def fit_reader(
     """The reader, and the catalogue's features under each of `kernels`."""
     plots = features.plots()
     importance = importance * (plots.lengths > 0)
+    import torch._dynamo  # noqa: F401  (the first optimiser needs it; here, Word2Vec hides the wait)
+
     axes = features.tfidf_axes().astype(np.float16)
     centred = features.word_vectors(dimensions)[:-1] - features.word_vectors(dimensions)[:-1].mean(axis=0)
     directions = np.nan_to_num(unit_rows(centred)).astype(np.float16)
     leading = centred @ principal_axes(centred, _CNN_WORD_RANK)
     cnn_vectors = np.pad(leading / (2 * leading.std() or 1), ((0, 1), (0, 0))).astype(np.float16)
 
-    blocks, cnns = _word_blocks(plots, directions, axes), list[FittedCnn]()
+    blocks, cnns = _word_blocks(plots, directions.astype(np.float32), axes.astype(np.float32)), list[FittedCnn]()
     if set(kernels) & set(LAYERS) and np.count_nonzero(importance) >= _FEWEST_PLOTS:
         cnns, layers = _cross_fit(plots, cnn_vectors, targets, importance, runtime, filters, epochs)
         blocks |= layers
@@ -112,9 +134,9 @@ def fit_reader(
     return reader, reader._without_length(blocks, plots)
 
 
-def _word_blocks(plots: Plots, directions: NDArray[np.float16], axes: NDArray[np.float16]) -> dict[str, Floats]:
+def _word_blocks(plots: Plots, directions: Floats, axes: Floats) -> dict[str, Floats]:
     tfidf = plots.tfidf
-    return {"word-vectors": unit_rows(tfidf @ directions.astype(np.float32)), "tf-idf": tfidf @ axes.astype(np.float32)}
+    return {"word-vectors": unit_rows(tfidf @ directions), "tf-idf": tfidf @ axes}
 
 
 def _layer_predictions(cnn: FittedCnn, layers: dict[str, Floats]) -> dict[str, Floats]:

@@ -1,0 +1,118 @@
+"""All that a trained model holds, and what it says of users and items that are given by position."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpora.errors import InputError
+from corpora.ids import ABSENT
+from corpora.scale import Scale
+from plotrec.catalogue import Items, Users
+from plotrec.models import registry
+from plotrec.models.base import Floats, FoldIn, FoldsInUsers, Model, Positions, Scorer, Times
+from plotrec.models.watching import Watching
+from plotrec.solvers.biases import Biases
+
+T = TypeVar("T")
+
+BASES = np.array(["known", "new-item", "new-user", "unknown"], dtype=object)
+NEW_USER = 2
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fitted:
+    info: dict[str, Any]
+    """The model's name and settings, the seed, and a summary of the training data."""
+    scorer: Scorer
+    users: Users
+    items: Items
+    scale: Scale
+    biases: Biases
+    """What stands in for the scorer where it knows nothing of a user or an item."""
+    watching: Watching | None
+    prepared: dict[str, Any]
+    """Costly helpers that depend on the items, shared with the copies that hold new users."""
+
+    @property
+    def name(self) -> str:
+        return str(self.info["model"])
+
+    @cached_property
+    def kind(self) -> type[Model]:
+        return registry.find(self.name)
+
+    @property
+    def predicts_stars(self) -> bool:
+        return not self.scorer.ranks_only
+
+    def once(self, key: str, prepare: Callable[[], T]) -> T:
+        if key not in self.prepared:
+            self.prepared[key] = prepare()
+        result: T = self.prepared[key]
+        return result
+
+    def cannot(self, what: str) -> InputError:
+        return InputError(f"The model {self.name} cannot {what}. `plotrec models` says which can.")
+
+    def stars(self, users: Positions, items: Positions, times: Times = None) -> Floats:
+        """Predicted ratings. Any position may be `ABSENT`."""
+        if not self.predicts_stars:
+            raise self.cannot("predict ratings: it only ranks")
+        return self.unclipped(users, items, times).clip(self.scale.low, self.scale.high)
+
+    def unclipped(self, users: Positions, items: Positions, times: Times = None) -> Floats:
+        biases, scored = self.biases, self.is_scored(users, items)
+        if scored.all():
+            return self.scorer.predict(users, items, times)
+        stars = np.float32(biases.mean) + at(biases.users, users) + at(biases.items, items)
+        stars[scored] = self.scorer.predict(users[scored], items[scored], None if times is None else times[scored])
+        return stars
+
+    def knows(self, users: Positions) -> NDArray[np.bool_]:
+        return (at(self.users.counts, users) > 0) & ("biases only" not in self.info)
+
+    def is_scored(self, users: Positions, items: Positions) -> NDArray[np.bool_]:
+        return self.knows(users) & (items != ABSENT if self.kind.scores_new_items else at(self.items.counts, items) > 0)
+
+    def basis(self, users: Positions, items: Positions) -> Positions:
+        """Positions in `BASES`."""
+        basis = NEW_USER * (at(self.users.counts, users) == 0) + (at(self.items.counts, items) == 0)
+        return np.where(items == ABSENT, 3, basis)
+
+    def std(self, users: Positions, items: Positions) -> Floats:
+        """The scorer's own where it has one; otherwise that of the plain biases, which is a little wide."""
+        biases, scorer = self.biases, self.scorer
+        doubt = 1 / (at(self.users.counts, users) + biases.user_shrinkage)
+        doubt += 1 / (at(self.items.counts, items) + biases.item_shrinkage)
+        std = (biases.noise * np.sqrt(1 + doubt)).astype(np.float32)
+        if hasattr(scorer, "std"):  # isinstance with a protocol would cost more than the rest
+            scored = self.is_scored(users, items)
+            std[scored] = scorer.std(users[scored], items[scored])
+        return std
+
+    @property
+    def fold_in(self) -> FoldIn | None:
+        scorer, users = self.scorer, self.users
+        return self.once(
+            "fold in",
+            lambda: scorer.fold_in(users.history, users.stars()) if isinstance(scorer, FoldsInUsers) else None,
+        )
+
+    def with_users(self, users: Users) -> Self:
+        """This model, with `users` in place of its own. If the scorer cannot take them, only their biases count."""
+        history, stars, biases = users.history, users.stars(), self.biases
+        owners = np.repeat(np.arange(len(users)), users.counts)
+        sums = np.bincount(owners, stars - biases.mean - biases.items[history.items], len(users))
+        biases = replace(biases, users=(sums / (users.counts + biases.user_shrinkage)).astype(np.float32))
+        if self.fold_in is None:
+            return replace(self, users=users, biases=biases, info=self.info | {"biases only": True})
+        return replace(self, users=users, biases=biases, scorer=self.fold_in(history, stars))
+
+
+def at(array: NDArray[Any], positions: Positions) -> NDArray[Any]:
+    """Look up, with 0 for `ABSENT`."""
+    return np.where(positions == ABSENT, 0, array[positions])
