@@ -39,6 +39,8 @@ def open_table(file: File, schema: Schema) -> Iterator[tuple[pd.DataFrame, Locat
             columns = _load_parquet(database, copy, schema, str(file))
             yield _fetch(database, columns), lambda row: f"{file}, row {row + 1}"
             return
+        if file.name.upper().startswith("BX-"):  # Book-Crossing's own files escape a quote with a backslash
+            content = re.sub(rb'\\"(?![;\r\n])', b'""', content)
         with copy.open("w", encoding="utf-8", newline="") as stream:
             stream.writelines([_text(content, file), f"\n{END_MARK}\n"])
         is_quoted = b'"' in content

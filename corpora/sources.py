@@ -1,5 +1,6 @@
 """Finds the tables behind a release name, a folder, a zip or a single file."""
 
+import logging
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from corpora.files import File
 from corpora.progress import Progress, silent
 from corpora.sample import sample
 from corpora.tables import Source
+
+log = logging.getLogger(__name__)
 
 SAMPLE = "sample"
 _ENDING = r"\.(csv|tsv|txt|dat|parquet)(\.gz)?"
@@ -57,7 +60,11 @@ def load(
         if data in movielens.RELEASES and (fetched := movielens.plots_path(str(data))).exists():
             found.setdefault("plots", fetched)
         tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots")}
-        return Dataset(found["ratings"], **tables, columns=columns, name=Path(data).resolve().name)
+        dataset = Dataset(found["ratings"], **tables, columns=columns, name=Path(data).resolve().name)
+        if found["ratings"].name.upper().startswith("BX-"):
+            log.info("In Book-Crossing a rating of 0 means that none was given, so those rows are left out.")
+            return dataset.take(dataset.ratings.values > 0)
+        return dataset
 
 
 def is_release(data: PathLike) -> bool:

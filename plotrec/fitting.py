@@ -56,7 +56,7 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
         "titles": lambda: bool(data.items["title"].any()),
         "user attributes": lambda: bool(features.user_levels),
     }
-    return next((f"{name} needs {_CURES[need]}." for need in model.needs if not checks[need]()), None)
+    return next((f"{name} needs {_CURES[need]}." for need in model.requirements() if not checks[need]()), None)
 
 
 def fit(

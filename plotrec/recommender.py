@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -244,12 +245,12 @@ class Recommender(Fitted):
     @classmethod
     def load(cls, path: PathLike) -> Self:
         info, arrays = read_model(path)
-        kind = registry.find(str(info.get("model"))).scorer
+        kind = registry.find(str(info.get("model")))
         try:
             own = {name.removeprefix("scorer."): array for name, array in arrays.items() if name.startswith("scorer.")}
             parts = {name: unflatten(part, arrays, name) for name, part in _STORED.items()}
-            return cls(info, kind.from_arrays(own), **parts, prepared={})
-        except (LookupError, ValueError, TypeError) as error:
+            return cls(info, msgspec.convert(info["settings"], kind).restore(own), **parts, prepared={})
+        except (LookupError, ValueError, TypeError, RuntimeError, msgspec.ValidationError) as error:
             raise damaged(path) from error
 
     def __repr__(self) -> str:

@@ -55,6 +55,13 @@ def run_epochs(
     return errors
 
 
+def rise_and_fall(optimizer: torch.optim.Optimizer, steps: int, rising: float) -> torch.optim.lr_scheduler.LRScheduler:
+    """The learning rate rises over the share `rising` of the steps, then falls to nothing."""
+    return torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda n: min((n + 1) / rising, (steps - n) / (1 - rising), steps) / steps
+    )
+
+
 def weights_of(network: nn.Module) -> Arrays:
     return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 

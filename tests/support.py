@@ -14,6 +14,9 @@ QUICK = defaultdict(
         "paper-cnn-nmf": {"factors": 12, "word_dimensions": 24},
         "paper-mkcnn-nmf": {"factors": 12, "word_dimensions": 24},
         "lda-pmf": {"topics": 12},
+        "ctr": {"topics": 12},
+        "convmf": {"word_dimensions": 24, "filters": 8},
+        "lstm-mf": {"word_dimensions": 24},
     },
 )
 

@@ -67,7 +67,7 @@ def models(name: Annotated[str | None, Argument(help="Show this model's formula 
         print_table(("setting", "default"), ((k, json.dumps(v)) for k, v in registry.find(name)().settings().items()))
         return
     rows = (
-        (n, ", ".join(registry.find(n).needs), ", ".join(registry.abilities(n)), registry.summary(n))
+        (n, ", ".join(registry.find(n)().requirements()), ", ".join(registry.abilities(n)), registry.summary(n))
         for n in registry.names()
     )
     print_table(("model", "needs", "can do", "what it is"), rows, wrap=True)

@@ -55,7 +55,7 @@ def evaluate(
     runtime = Runtime.of(seed, device, threads, progress)
     features = Features(data, runtime)
     configs = _runnable(models, settings, data, features)
-    lists = lists or any("stars" not in config.needs for config in configs.values())
+    lists = lists or any("stars" not in config.requirements() for config in configs.values())
     thresholds = _thresholds(data, relevant, recommended)
     if test is not None and split != "random":
         raise InputError(f"A test file takes the place of a split. Give either it or the {split} split.")

@@ -120,6 +120,13 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
         raise NotImplementedError
 
+    def requirements(self) -> tuple[str, ...]:
+        """`needs`, under these settings."""
+        return self.needs
+
+    def restore(self, arrays: Arrays) -> Scorer:
+        return self.scorer.from_arrays(arrays)
+
     def settings(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return plain

@@ -17,7 +17,6 @@ from plotrec.runtime import pool
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_STRENGTH = np.float32(0.8)
 _MOST_CANDIDATES = 12_000  # the most rated items, so that the work is linear in the catalogue's size
 _CELLS_AT_ONCE = 2**18
 _ITEMS_AT_ONCE = 256
@@ -40,7 +39,7 @@ BY_CONTENT = Likeness(text_weight=3.0, sharpness=4.5, doubt=14.0)
 
 @dataclass(frozen=True)
 class Neighbours:
-    """correction = 0.8 * sum of weight * residual / (sum of weight + doubt), over the neighbours that the user rated"""
+    """correction = strength * sum of weight * residual / (sum of weight + doubt), over the neighbours rated"""
 
     items: Positions
     """A row for each item that is corrected."""
@@ -49,18 +48,19 @@ class Neighbours:
     doubt: float
     is_trusted: NDArray[np.bool_]
     """Genres and year alone make misleading neighbours: an unrated item is corrected only if it has a plot."""
+    strength: float
 
     @classmethod
-    def fit(
-        cls, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_], typical: float, likeness: Likeness
+    def of(
+        cls, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_], doubt: float, strength: float = 0.8
     ) -> "Neighbours":
-        empty = cls(compact(items[:0]), weights[:0].astype(np.float16), likeness.doubt * typical or 1.0, is_trusted[:0])
+        empty = cls(compact(items[:0]), weights[:0].astype(np.float16), doubt or 1.0, is_trusted[:0], strength)
         return empty.extended(items, weights, is_trusted)
 
     def extended(self, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_]) -> "Neighbours":
         scaled = (weights / self.doubt).clip(max=1e4).astype(np.float16)
         tables = compact(np.vstack([self.items, items])), np.vstack([self.weights, scaled])
-        return Neighbours(*tables, self.doubt, np.append(self.is_trusted, is_trusted))
+        return Neighbours(*tables, self.doubt, np.append(self.is_trusted, is_trusted), self.strength)
 
     def corrections(
         self, history: History, residuals: NDArray[np.float16], users: Positions, rows: Positions, catalogue_size: int
@@ -86,7 +86,7 @@ class Neighbours:
     def shares(self, found: Floats, rows: Positions) -> Floats:
         """What each of `found` is multiplied by: the user's residual on a neighbour, or 0 if they did not rate it."""
         weights = self._weights[rows] * (found != 0)
-        weights *= _STRENGTH / (weights @ np.ones((weights.shape[1], 1), np.float32) + 1)
+        weights *= np.float32(self.strength) / (weights @ np.ones((weights.shape[1], 1), np.float32) + 1)
         return weights
 
     def all_corrections(self, rated: Positions, residuals: NDArray[np.float16]) -> Floats:
@@ -96,7 +96,7 @@ class Neighbours:
         owners, entries = followers.entries(rated[is_followed].astype(int))
         rows, found = followers.items[entries], residuals[is_followed].astype(np.float32)[owners]
         sums = (np.bincount(rows, weights[entries] * value, len(self.items)) for value in (found, 1))
-        return (_STRENGTH * next(sums) / (next(sums) + 1)).astype(np.float32)
+        return (np.float32(self.strength) * next(sums) / (next(sums) + 1)).astype(np.float32)
 
     @cached_property
     def _followers(self) -> tuple[History, Floats]:

@@ -84,7 +84,7 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
             typical = finder.nearest_to_own(rng.choice(len(counts), _TYPICAL_ITEMS), config.neighbours, 1)[1]
             importance = np.ones(_TYPICAL_ITEMS, int)
         average = float(np.average(typical.sum(axis=1), weights=importance)) / max(1, weights.shape[1])
-        return Neighbours.fit(near, weights, is_trusted, average, likeness)
+        return Neighbours.of(near, weights, is_trusted, likeness.doubt * average)
 
     factors = _side_by_side(posterior, mean, spread)
     offsets = [np.float32(spread) * offset for offset in posterior.offsets]

@@ -87,6 +87,8 @@ def user_levels(users: pd.DataFrame) -> dict[str, NDArray[np.intp]]:
     levels = {}
     for name, text in users.items():
         values = text.str.casefold()
+        if values.str.contains(",").mean() > 0.5:  # of "town, region, country", few users share the town
+            values = values.str.partition(",")[2]
         numbers = pd.to_numeric(values, errors="coerce")
         if name != "zip" and values.nunique() > _MOST_LEVELS and numbers.count() > 0.9 * (values != "").sum():
             values = pd.qcut(numbers.rank(), _NUMBER_BINS, labels=False, duplicates="drop").astype("string").fillna("")

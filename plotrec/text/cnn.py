@@ -10,7 +10,14 @@ WIDTHS = (3, 4, 5)
 LAYERS = ("convolution", "pooling", "projection", "output")
 
 
-class PlotCnn(nn.Module):
+class TextNetwork(nn.Module):
+    """From rows of word positions to item factors."""
+
+    def errors(self, words: Tensor, wanted: Tensor) -> Tensor:
+        return (self(words) - wanted).square().sum(1)
+
+
+class PlotCnn(TextNetwork):
     """Filters of widths 3, 4 and 5 over frozen word vectors, a max over time, and two tanh layers.
 
     A batch is a row of word positions for each plot, padded with the last word vector, which is zero.

@@ -1,14 +1,14 @@
 """Trains a network that reads plots toward item factors, and reads its layers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from plotrec.text.cnn import LAYERS, PlotCnn
-from plotrec.training import run_epochs
+from plotrec.text.cnn import LAYERS, PlotCnn, TextNetwork
+from plotrec.training import rise_and_fall, run_epochs
 
 Floats = NDArray[np.float32]
 
@@ -17,7 +17,7 @@ _READING_BATCH = 256
 
 
 def train_reader(
-    network: nn.Module,
+    network: TextNetwork,
     sentences: NDArray[np.int32],
     padding: int,
     targets: NDArray[np.floating],
@@ -46,14 +46,10 @@ def train_reader(
         return (torch.tensor(groups[n], device=device) for n in rng.permutation(steps))
 
     def loss(batch: Tensor) -> Tensor:
-        predictions = network(_drop_words(words[batch], padding, word_dropout))
-        return ((predictions - wanted[batch]).square().sum(1) * weights[batch]).mean()
+        return (network.errors(_drop_words(words[batch], padding, word_dropout), wanted[batch]) * weights[batch]).mean()
 
     optimizer = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
-    # Rises over the first fifth of the steps, then falls to nothing.
-    total = total_epochs * steps
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: min(5 * (n + 1), 1.25 * (total - n)) / total)
-    run_epochs(network, optimizer, epochs, batches, loss, schedule=schedule)
+    run_epochs(network, optimizer, epochs, batches, loss, schedule=rise_and_fall(optimizer, total_epochs * steps, 0.2))
 
 
 def _drop_words(words: Tensor, padding: int, share: float) -> Tensor:
@@ -65,10 +61,20 @@ def _drop_words(words: Tensor, padding: int, share: float) -> Tensor:
 
 def read_layers(network: PlotCnn, sentences: NDArray[np.int32], whole_maps: bool = False) -> dict[str, Floats]:
     """Every layer's activations, a row for each plot."""
-    vectors = network.eval().word_vectors
-    order = np.argsort((sentences != len(vectors) - 1).sum(axis=1), kind="stable")
-    parts = [
-        network.layers(torch.tensor(sentences[batch], device=vectors.device), whole_maps)
-        for batch in np.array_split(order, -(-len(order) // _READING_BATCH))
-    ]
-    return {name: torch.cat([part[name] for part in parts]).cpu().numpy()[np.argsort(order)] for name in LAYERS}
+    batches, undo = _by_length(network, sentences, len(network.word_vectors) - 1)
+    parts = [network.layers(batch, whole_maps) for batch in batches]
+    return {name: torch.cat([part[name] for part in parts]).cpu().numpy()[undo] for name in LAYERS}
+
+
+@torch.no_grad()
+def read_outputs(network: TextNetwork, sentences: NDArray[np.int32], padding: int) -> Floats:
+    batches, undo = _by_length(network, sentences, padding)
+    return torch.cat([network(batch) for batch in batches]).cpu().numpy()[undo]
+
+
+def _by_length(
+    network: TextNetwork, sentences: NDArray[np.int32], padding: int
+) -> tuple[Sequence[Tensor], NDArray[np.intp]]:
+    order = np.argsort((sentences != padding).sum(axis=1), kind="stable")
+    device = next(network.eval().parameters()).device
+    return torch.tensor(sentences[order], device=device).split(_READING_BATCH), np.argsort(order)

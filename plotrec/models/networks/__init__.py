@@ -1,0 +1,1 @@
+"""What the models that are torch networks share: their inputs, their batches, and their fitting."""
