@@ -43,3 +43,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise PlotrecError(
             f"Cannot write {path}: {error.strerror or error}. Any earlier file there is unchanged."
         ) from error
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -117,9 +117,9 @@ class Dataset:
     def has_plot(self) -> NDArray[np.bool_]:
         return (self.items["plot"] != "").to_numpy()
 
-    def to_frame(self) -> pd.DataFrame:
-        """The ratings, under their own ids."""
-        ratings = self.ratings
+    def to_frame(self, ratings: Ratings | None = None) -> pd.DataFrame:
+        """The ratings, or some of them, under their own ids."""
+        ratings = self.ratings if ratings is None else ratings
         columns = {
             "user": pd.Categorical.from_codes(ratings.users, pd.Index(self.user_ids.names, dtype=object)),
             "item": pd.Categorical.from_codes(ratings.items, pd.Index(self.item_ids.names, dtype=object)),

@@ -55,6 +55,8 @@ class Ids:
 
     def resolve(self, given: Any) -> tuple[NDArray[np.object_], NDArray[np.int32]]:
         """One id or many, of any type, as text and as positions."""
+        if isinstance(given, str | int):
+            return np.array([as_id(given)], dtype=object), self.find([as_id(given)])
         import pandas as pd
 
         many = given if pd.api.types.is_list_like(given) else [given]

@@ -1,6 +1,11 @@
-"""How long work reports to whoever started it."""
+"""How the library reports to whoever started it."""
 
 from collections.abc import Callable, Iterator
+
+SAMPLE_WARNING = (
+    "This is the generated sample: its films and ratings are invented, and its scores are not results. "
+    "For real data, run `plotrec fetch-plots`, or give --data."
+)
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a stage, the steps done and the steps in all."""

@@ -85,7 +85,7 @@ def open_source(data: PathLike | None, progress: Progress) -> Iterator[dict[str,
             f"or one of {', '.join(movielens.RELEASES)}."
         )
     if path.is_dir():
-        yield _files_in(path)
+        yield files_in(path)
     elif path.suffix.lower() != ".zip":
         yield {"ratings": path}
     else:
@@ -94,13 +94,13 @@ def open_source(data: PathLike | None, progress: Progress) -> Iterator[dict[str,
         except (zipfile.BadZipFile, OSError) as error:
             raise InputError(f"{path} is not a whole zip file. Download it again.") from error
         with archive:
-            yield _files_in(zipfile.Path(archive))
+            yield files_in(zipfile.Path(archive))
 
 
-def _files_in(folder: File) -> dict[str, File]:
+def files_in(folder: File) -> dict[str, File]:
     entries: list[File] = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
     if len(entries) == 1 and entries[0].is_dir():
-        return _files_in(entries[0])
+        return files_in(entries[0])
     found = {}
     for kind, patterns in _FILE_NAMES.items():
         matches = ([e for e in entries if re.fullmatch(pattern, e.name, re.IGNORECASE)] for pattern in patterns)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from corpora.sources import load
     from plotrec.evaluation.experiment import evaluate
     from plotrec.evaluation.results import Results
+    from plotrec.evaluation.tuning import tune
     from plotrec.fitting import train
     from plotrec.recommender import Recommender
 
@@ -25,6 +26,7 @@ __all__ = [
     "load",
     "sample",
     "train",
+    "tune",
 ]
 
 # Each name is imported on first use, so that `plotrec --help` does not wait for pandas.
@@ -39,6 +41,7 @@ _HOMES = {
     "load": "corpora.sources",
     "sample": "corpora.sample",
     "train": "plotrec.fitting",
+    "tune": "plotrec.evaluation.tuning",
 }
 
 

@@ -125,6 +125,26 @@ class Recommender(Fitted):
             max_per_series: at most so many items of one series.
             filters: `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and `only_new`.
         """
+        columns = self.recommend_columns(
+            user, n, ratings=ratings, by=by, groups=groups, max_per_series=max_per_series, **filters
+        )
+        table = pd.DataFrame(columns, copy=False)
+        if groups is not None:
+            table.attrs["retention"] = float(table["score"].notna().mean()) if len(table) else 0.0
+        return table
+
+    def recommend_columns(
+        self,
+        user: ArrayLike | None = None,
+        n: int = 10,
+        *,
+        ratings: "OwnRatings | None" = None,
+        by: str = "auto",
+        groups: int | None = None,
+        max_per_series: int | None = None,
+        **filters: Any,
+    ) -> dict[str, np.ndarray]:
+        """`recommend` as plain arrays, for callers to whom a data frame's cost matters."""
         model, names, users = self._asker(user, ratings)
         allowed = Filter(**filters).allowed(self.items)
         lists = best_items(model, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series)
@@ -132,23 +152,24 @@ class Recommender(Fitted):
             lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
         rows, ranks = places = np.nonzero(lists.items != ABSENT)
         items = lists.items[places]
-        basis = model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)
-        table = pd.DataFrame(
-            {
-                "user": names[rows],
-                "rank": ranks + 1,
-                "item": self.items.ids.at(items),
-                "title": self.items.title_array[items],
-                "score": lists.scores[places],
-                "prediction": lists.stars[places],
-                "basis": BASES[basis],
-            },
-            copy=False,
-        )
-        if groups is not None:
-            table["group"] = labels[places]
-            table.attrs["retention"] = float(table["score"].notna().mean()) if len(table) else 0.0
-        return table
+        return {
+            "user": names[rows],
+            "rank": ranks + 1,
+            "item": self.items.ids.at(items),
+            "title": self.items.title_array[items],
+            "score": lists.scores[places],
+            "prediction": lists.stars[places],
+            "basis": BASES[model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)],
+        } | ({} if groups is None else {"group": labels[places]})
+
+    def require(self, users: Any = None, items: Any = None) -> None:
+        """Raise `UnknownId` for any of these ids that the model lacks, where a flagged fallback is not wanted."""
+        for kind, ids, given in (("user", self.users.ids, users), ("item", self.items.ids, items)):
+            names = [] if given is None else [as_id(name) for name in listed(given)]
+            if ABSENT in (places := ids.find(names).tolist()):
+                raise UnknownId(
+                    f"The model has no {kind} {names[places.index(ABSENT)][:80]!r}. Its ids are like {ids.names[0]!r}."
+                )
 
     def _asker(self, user: Any, ratings: "OwnRatings | None") -> tuple[Self, np.ndarray, Positions]:
         if (user is None) == (ratings is None):

@@ -33,6 +33,8 @@ class Runtime:
     device: str = "auto"
     threads: int = field(default_factory=available_cores)
     progress: Progress = silent
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    """A model may leave its learning curves here, under what they measure."""
 
     @classmethod
     def of(cls, seed: int, device: str, threads: int | None, progress: Progress | None) -> "Runtime":

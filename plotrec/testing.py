@@ -13,7 +13,7 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.sample import sample
 from plotrec.evaluation.experiment import evaluate
-from plotrec.evaluation.ranking import list_metrics
+from plotrec.evaluation.ranking import score_lists
 from plotrec.evaluation.splits import Fold, make_folds
 from plotrec.fitting import train
 from plotrec.recommender import Recommender
@@ -49,7 +49,7 @@ class ModelContract:
 
     def test_learns(self, fitted: Recommender, fold: Fold) -> None:
         if not fitted.predicts_stars:
-            assert list_metrics(fitted, fold.test, 4, None)["hit_rate"] > 0.55  # chance gives about 0.3
+            assert _list_means(fitted, fold)["hit_rate"] > 0.55  # chance gives about 0.3
             return
         errors = fitted.stars(fold.test.users, fold.test.items) - fold.test.values
         assert np.sqrt(np.mean(errors**2)) < (0.93 if self.learns else 1.01) * fold.test.values.std()
@@ -106,7 +106,7 @@ class ModelContract:
         loaded = Recommender.load(tmp_path / "model")
         pd.testing.assert_frame_equal(loaded.recommend(loaded.user_ids), fitted.recommend(fitted.user_ids))
         scored = evaluate(data, [self.model], test=test, settings=self.settings, lists=True).table().iloc[0]
-        assert scored["ndcg"] == pytest.approx(list_metrics(loaded, fold.test, 4, None)["ndcg"])
+        assert scored["ndcg"] == pytest.approx(_list_means(loaded, fold)["ndcg"])
         if loaded.predicts_stars:
             errors = loaded.predict(test["user"], test["item"])["prediction"] - test["rating"]
             assert scored["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
@@ -121,3 +121,9 @@ class ModelContract:
         if fitted.predicts_stars:
             stars = fitted.stars(users, items)
             assert ((min(ratings) <= stars) & (stars <= max(ratings))).all()
+
+
+def _list_means(model: Recommender, fold: Fold) -> dict[str, float]:
+    scores = score_lists(model, fold.test, 4, None)
+    assert scores
+    return scores.means

@@ -17,7 +17,7 @@ def test_metrics_match_scikit_learn(seed, decimals):
     truth = rng.integers(1, 6, 200).astype(np.float32)
     predictions = (truth + rng.normal(size=200)).round(decimals)
     relevant, recommended = truth >= 4, predictions >= 3.5
-    assert rating_metrics(truth, predictions, Thresholds(4, 3.5)) == pytest.approx(
+    assert rating_metrics(truth, predictions, Thresholds(4, 3.5))[0] == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(truth, predictions),
             "mae": metrics.mean_absolute_error(truth, predictions),

@@ -13,7 +13,7 @@ from sklearn.metrics import ndcg_score
 import plotrec
 from corpora.ids import Ids
 from plotrec import InputError, UnknownId
-from plotrec.evaluation.ranking import list_metrics
+from plotrec.evaluation.ranking import score_lists
 from plotrec.history import History
 from plotrec.models.item_weights import ItemWeights
 from plotrec.solvers.ease import ease_weights
@@ -58,7 +58,7 @@ def test_list_metrics_match_scikit_learn(data):
     truth[test.users, test.items] = test.values >= 4
     scores[data.ratings.users[~is_test], data.ratings.items[~is_test]] = -99
     expected = ndcg_score(truth[truth.any(axis=1)], scores[truth.any(axis=1)], k=10)
-    assert list_metrics(model, test, 4, None)["ndcg"] == pytest.approx(expected)
+    assert score_lists(model, test, 4, None).means["ndcg"] == pytest.approx(expected)
 
 
 def test_default_lists_beat_stars_and_popularity():

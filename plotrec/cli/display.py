@@ -14,17 +14,13 @@ from rich.table import Table
 
 from corpora.atomic import atomic_path
 from corpora.cleaning import as_spreadsheet_text
-from corpora.progress import Progress
+from corpora.progress import SAMPLE_WARNING, Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _UNLIMITED_WIDTH = 1000
 _PROSE_COLUMNS = ("title", "group", "text")  # not ids, which come back exactly as given
-SAMPLE_WARNING = (
-    "This is the generated sample: its films and ratings are invented, and its scores are not results. "
-    "For real data, run `plotrec fetch-plots`, or give --data."
-)
 
 # Users' text is never read as markup.
 _errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)

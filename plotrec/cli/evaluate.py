@@ -1,108 +1,144 @@
-"""`plotrec eval`."""
+"""`plotrec eval` and `plotrec tune`."""
 
 import json
-import math
+import shlex
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from corpora.errors import InputError, PlotrecError
 from plotrec.cli import options
 
-if TYPE_CHECKING:
-    from plotrec.evaluation.results import Results
+_OUTPUT = "Output"
 
-_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "auc": "AUC", "fit_seconds": "seconds"}
+JsonOut = Annotated[Path | None, Option("--json", help="Write every figure here.", rich_help_panel=_OUTPUT)]
 
 
 def evaluate(
-    models: Annotated[str | None, Option(metavar="A,B", help="Default: bias, pmf, lda-pmf, nmf, mkcnn-nmf.")] = None,
+    source: options.Data,
+    columns: options.Columns,
+    fitting: options.Fitting,
+    workers: options.Workers,
+    models: Annotated[
+        str | None, Option(metavar="A,B", help="Models, `paper` or `all`. Default: bias, pmf, lda-pmf, nmf, mkcnn-nmf.")
+    ] = None,
     folds: Annotated[int, Option(help="How many folds.")] = 5,
-    split: Annotated[str, Option(help="random, or new-items to hold whole items out.")] = "random",
+    split: options.Split = "random",
+    holdout: Annotated[
+        str | None, Option(metavar="80/20", help="One split, in place of folds. 8:1:1 also works.")
+    ] = None,
     test: Annotated[Path | None, Option(help="Test on these ratings, in place of folds.")] = None,
     lists: Annotated[bool, Option("--lists", help="Also score top-10 lists. On if a model only ranks.")] = False,
+    ablate: Annotated[bool, Option("--ablate", help="Add the default model with each part changed in turn.")] = False,
     relevant: Annotated[float | None, Option(help="The lowest liked rating. Default: 4 of 5, 8 of 10.")] = None,
     recommended: Annotated[
         float | None, Option(help="The lowest prediction that recommends. Default: 3.5, 7.5.")
     ] = None,
-    json_out: Annotated[Path | None, Option("--json", help="Also write every figure here.")] = None,
-    data: options.Data = None,
-    items: options.Items = None,
-    users: options.Users = None,
-    plots: options.Plots = None,
-    user_column: options.Column = None,
-    item_column: options.Column = None,
-    rating_column: options.Column = None,
-    timestamp_column: options.Column = None,
-    plot_column: options.Column = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
-    assignments: options.Set = None,
-    config: options.Config = None,
+    json_out: JsonOut = None,
+    report: Annotated[Path | None, Option(help="Write one HTML page, with charts.", rich_help_panel=_OUTPUT)] = None,
+    sweep: Annotated[
+        list[Path] | None, Option(help="Chart this `tune --json` file in the report.", rich_help_panel=_OUTPUT)
+    ] = None,
+    table: Annotated[
+        list[Path] | None, Option(help="Write the table as .csv, .md or .tex.", rich_help_panel=_OUTPUT)
+    ] = None,
+    write_folds: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the folds as CSV.", rich_help_panel=_OUTPUT)
+    ] = None,
 ) -> None:
     """Compare models on the same folds."""
-    from corpora.atomic import atomic_path
-    from plotrec.cli.display import progress_bars
-    from plotrec.evaluation import experiment
+    from plotrec.cli.display import print_table, progress_bars
+    from plotrec.evaluation import experiment, formats
 
-    options.check_outputs(json_out, inputs=(data, items, users, plots, config, test))
-    settings = options.read_settings(config, assignments)
-    configured = settings.pop("model", None)
+    options.check_outputs(
+        json_out, report, *(table or ()), inputs=[*source.files(), fitting.config, test, *(sweep or ())]
+    )
+    for path in table or ():
+        formats.writer_for(path)
+    sweeps = [_read_sweep(path) for path in sweep or ()]
+    configured, arguments = fitting.arguments()
     listed = configured if models is None else models
-    columns = options.column_names(user_column, item_column, rating_column, timestamp_column, plot_column)
-    dataset = options.load_data(data, items, users, plots, columns)
+    dataset = source.load(columns)
     with progress_bars() as progress:
         results = experiment.evaluate(
             dataset,
-            None if listed is None else str(listed).replace(",", " ").split(),
+            None if listed is None else listed.replace(",", " ").split(),
             folds=folds,
             split=split,
+            holdout=holdout,
             test=test,
             lists=lists,
+            ablate=ablate,
             relevant=relevant,
             recommended=recommended,
-            settings=settings,
-            seed=seed,
-            threads=threads,
-            device=device,
+            write_folds=write_folds,
             progress=progress,
+            **arguments,
+            **vars(workers),
         )
-    _show(results)
+    heading, notes = formats.captions(results)
+    print(heading, end="\n\n")
+    for header, *rows in formats.tables(results):
+        print_table(header, rows)
+        print()
+    print(*notes, sep="\n")
     if json_out:
-        with atomic_path(json_out) as scratch:
-            scratch.write_text(json.dumps(results.to_dict(), indent=2) + "\n", encoding="utf-8")
+        results.save_json(json_out)
+    for path in table or ():
+        results.save_table(path)
+    if report:
+        results.save_report(report, sweeps, shlex.join(["plotrec", *sys.argv[1:]]))
+    if results.failures:
+        kind = InputError if all(isinstance(error, InputError) for error in results.failures.values()) else PlotrecError
+        raise kind(f"{', '.join(results.failures)} failed. The other models' results are whole.")
 
 
-def _show(results: "Results") -> None:
-    from plotrec.cli.display import SAMPLE_WARNING, print_table
+def _read_sweep(path: Path) -> dict[str, Any]:
+    try:
+        sweep = json.loads(path.read_bytes())
+        return {key: sweep[key] for key in ("model", "metric", "searched", "trials")}
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"Cannot read {path} as a sweep. Write one with `plotrec tune --json {path}`.") from error
 
-    means, spreads, thresholds = results.table(), results.spread(), results.thresholds
-    sizes = {key: sum(fold[key] for fold in results.folds) for key in results.folds[0]}
-    how = f"{len(results.folds)} folds, mean ± standard deviation" if len(results.folds) > 1 else "one fold"
-    print(f"{results.data['name']}, {results.split} split, {how}, seed {results.seed}\n")
-    print_table(
-        ["model", *(_HEADINGS.get(metric, metric) for metric in means)],
-        ([name, *(_cell(m, means[m][name], spreads[m][name]) for m in means)] for name in means.index),
+
+def tune(
+    source: options.Data,
+    columns: options.Columns,
+    fitting: options.Fitting,
+    workers: options.Workers,
+    model: options.ModelName = None,
+    search: Annotated[
+        list[str] | None, Option("--search", "--grid", metavar="KEY=A,B|LOW:HIGH", help="Values to try, or a range.")
+    ] = None,
+    trials: Annotated[int | None, Option(help="Draw so many at random. Default: the whole grid, or 20.")] = None,
+    metric: Annotated[str | None, Option(help="rmse, mae, auc, ndcg or hit_rate. Default: rmse, or ndcg.")] = None,
+    split: options.Split = "random",
+    holdout: Annotated[str, Option(help="Training, validation, and a test part that is never looked at.")] = "8:1:1",
+    out: Annotated[Path, Option(help="The config file to write.", rich_help_panel=_OUTPUT)] = Path("tuned.toml"),
+    json_out: JsonOut = None,
+) -> None:
+    """Search a model's settings on a validation slice, and write the best as a config."""
+    from corpora.atomic import write_text
+    from plotrec.cli.display import print_table, progress_bars
+    from plotrec.evaluation import tuning
+    from plotrec.models import registry
+
+    options.check_outputs(out, json_out, inputs=[*source.files(), fitting.config])
+    (configured, arguments), space = fitting.arguments(), options.split_assignments("--search", search)
+    dataset = source.load(columns)
+    with progress_bars() as progress:
+        found = tuning.tune(
+            dataset, model or configured or registry.DEFAULT, space,
+            trials=trials, metric=metric, split=split, holdout=holdout, progress=progress, **arguments, **vars(workers),
+        )  # fmt: skip
+    rows = (
+        [f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in found.trials.itertuples(index=False)
     )
-    print(
-        f"\nRelevant: a rating of {thresholds.relevant:g} or more. "
-        f"Recommended: a prediction of {thresholds.recommended:g} or more."
-    )
-    print(
-        f"All {sizes['test']:,} test ratings were scored: {sizes['test_with_unseen_user']:,} by users and "
-        f"{sizes['test_with_unseen_item']:,} of items that training had not seen."
-    )
-    if left_out := results.data["ratings"] - sizes["train"] if results.split == "test" else 0:
-        print(f"{left_out:,} ratings of the data are in the test file, and were left out of training.")
-    if results.text_seconds:
-        print(f"Seconds are for one fit. Text features took {results.text_seconds:.1f} s more, once for the whole run.")
-    if results.data["generated"]:
-        print(SAMPLE_WARNING)
-
-
-def _cell(metric: str, mean: float, spread: float) -> str:
-    digits = {"fit_seconds": 1, "rmse": 4}.get(metric, 3)
-    if math.isnan(mean):
-        return "-"
-    return f"{mean:.{digits}f}" + ("" if math.isnan(spread) else f" ±{spread:.{digits}f}")
+    print_table([*found.searched, f"validation {found.metric}", "seconds"], rows)
+    found.save_config(out)
+    if json_out:
+        write_text(json_out, json.dumps(found.to_dict(), indent=2) + "\n")
+    print(f"\nSaved the best settings. Use them with: plotrec train --config {shlex.quote(str(out))}")

@@ -20,6 +20,7 @@ _MISSES_SHOWN = 10
 
 
 def fetch_plots(
+    columns: options.Columns,
     source: Annotated[str, Option(metavar="imdb,wikipedia,omdb", help="Each fills what the last left.")] = "imdb",
     imdb_lists: Annotated[str | None, Option(metavar="DIR|URL", help="IMDb's plot.list.gz, of any edition.")] = None,
     contact: Annotated[str | None, Option(envvar="PLOTREC_CONTACT", help="Your e-mail or URL, for Wikimedia.")] = None,
@@ -32,8 +33,6 @@ def fetch_plots(
     items: options.Items = None,
     users: Annotated[Path | None, Option(hidden=True)] = None,
     plots: Annotated[Path | None, Option(help="Plots that you have already; only the rest are fetched.")] = None,
-    user_column: options.Column = None,
-    item_column: options.Column = None,
 ) -> None:
     """Download MovieLens, and find a plot for each film. A stopped run goes on where it was."""
     from corpora import movielens
@@ -57,8 +56,7 @@ def fetch_plots(
         ):
             if not (items or "items" in found):
                 raise InputError(f"{data} has no titles to look up. Give --items FILE, with item, title and year.")
-            columns = options.column_names(user_column, item_column)
-            listed = catalogue.read_films(items or found["items"], found.get("ratings"), columns)
+            listed = catalogue.read_films(items or found["items"], found.get("ratings"), columns.names())
             films = catalogue.corrected(listed, corrections) if corrections else listed
             is_release = data in movielens.RELEASES and not items
             target = out or movielens.plots_path(str(data) if is_release else _name(Path(items or str(data)), listed))

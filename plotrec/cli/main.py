@@ -1,22 +1,35 @@
 """The `plotrec` command. Each subcommand imports its libraries when it runs, so that help is quick."""
 
+import io
 import logging
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from corpora.errors import InputError, PlotrecError
 from plotrec import __version__
-from plotrec.cli import evaluate, fetch, predict, train
+from plotrec.cli import evaluate, fetch, predict, serve, train
+from plotrec.cli.options import with_groups
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(fetch.fetch_plots)
-app.command()(train.train)
-app.command("eval")(evaluate.evaluate)
-for command in (predict.predict, predict.recommend, predict.similar, predict.explain, predict.add, predict.export):
-    app.command()(command)
-app.command()(train.models)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "fetch-plots": fetch.fetch_plots,
+    "train": train.train,
+    "eval": evaluate.evaluate,
+    "tune": evaluate.tune,
+    "predict": predict.predict,
+    "recommend": predict.recommend,
+    "similar": predict.similar,
+    "explain": predict.explain,
+    "add": predict.add,
+    "export": predict.export,
+    "serve": serve.serve,
+    "models": train.models,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(with_groups(command))
 
 
 def _print_version(is_asked: bool) -> None:
@@ -39,6 +52,8 @@ def _start(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, every title can be written
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(arguments, prog_name="plotrec")
     except PlotrecError as error:

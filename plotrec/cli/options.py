@@ -1,6 +1,10 @@
 """The options that several commands share, and what they turn into."""
 
+import inspect
 import tomllib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,62 +16,157 @@ if TYPE_CHECKING:
     from corpora.dataset import Dataset
     from plotrec.recommender import Recommender
 
-_DATA, _COLUMNS, _FITTING = "Data", "Column names, where the usual ones are not used", "Fitting"
+_DATA, _COLUMNS, _FITTING, _WORKERS = "Data", "Column names, where the usual ones are not used", "Fitting", "Long runs"
 
-Data = Annotated[
-    str | None,
-    Option(
-        metavar="NAME|PATH",
-        help="A MovieLens release, `sample`, a folder, a zip or a ratings file. "
-        "Default: ml-1m once fetched, else sample.",
-        rich_help_panel=_DATA,
-    ),
-]
 Items = Annotated[Path | None, Option(help="Items: item, and any of title, genres, year, plot.", rich_help_panel=_DATA)]
-Users = Annotated[Path | None, Option(help="Users: user, and any attributes.", rich_help_panel=_DATA)]
-Plots = Annotated[Path | None, Option(help="Plots: item, plot.", rich_help_panel=_DATA)]
 Column = Annotated[str | None, Option(metavar="NAME", rich_help_panel=_COLUMNS)]
-
-Seed = Annotated[int, Option(help="The same seed gives the same result.", rich_help_panel=_FITTING)]
-Threads = Annotated[int | None, Option(help="Default: every core.", rich_help_panel=_FITTING)]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks train.", rich_help_panel=_FITTING)]
-Set = Annotated[
-    list[str] | None,
-    Option(
-        "--set",
-        metavar="KEY=VALUE",
-        help="A model setting; MODEL.KEY=VALUE for one model only.",
-        rich_help_panel=_FITTING,
-    ),
-]
-Config = Annotated[Path | None, Option(help="Settings in a TOML file. --set wins over it.", rich_help_panel=_FITTING)]
-
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `plotrec train` wrote.")]
+ModelName = Annotated[str | None, Option(help="One that `plotrec models` lists. Default: mkcnn-nmf.")]
 TableOut = Annotated[Path | None, Option("--out", help="Write the CSV here, and not to standard output.")]
+Split = Annotated[str, Option(metavar="KIND", help="random, new-items, new-series, new-users, time or leave-one-out.")]
 
 
-def column_names(
-    user: str | None, item: str | None, rating: str | None = None, time: str | None = None, plot: str | None = None
-) -> dict[str, str]:
-    named = {"user": user, "item": item, "rating": rating, "timestamp": time, "plot": plot}
-    return {column: name for column, name in named.items() if name}
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of a dataclass parameter as an option of its own."""
+    parameters = inspect.signature(command).parameters.values()
+    groups = {
+        p.name: inspect.signature(p.annotation) for p in parameters if hasattr(p.annotation, "__dataclass_fields__")
+    }
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = command.__annotations__[name](**{field: given.pop(field) for field in group.parameters})
+        command(**given)
+
+    flat = [p for p in parameters if p.name not in groups] + [
+        p for group in groups.values() for p in group.parameters.values()
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
 
 
-def load_data(
-    data: str | None, items: Path | None, users: Path | None, plots: Path | None, columns: dict[str, str]
-) -> "Dataset":
-    """Load the data, and show what it holds before any fitting starts."""
-    from corpora.sources import load
-    from plotrec.cli.display import describe, note, progress_bars
+@dataclass(frozen=True)
+class Columns:
+    user_column: Column = None
+    item_column: Column = None
+    rating_column: Column = None
+    timestamp_column: Column = None
+    plot_column: Column = None
 
-    with progress_bars() as progress:
-        dataset = load(data, items=items, users=users, plots=plots, columns=columns, progress=progress)
-    note(describe(dataset.summary()))
-    return dataset
+    def names(self) -> dict[str, str]:
+        return {option.removesuffix("_column"): name for option, name in vars(self).items() if name}
+
+
+@dataclass(frozen=True)
+class Data:
+    data: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|PATH",
+            help="A MovieLens release, `sample`, a folder, a zip or a ratings file. "
+            "Default: ml-1m once fetched, else sample.",
+            rich_help_panel=_DATA,
+        ),
+    ] = None
+    items: Items = None
+    users: Annotated[Path | None, Option(help="Users: user, and any attributes.", rich_help_panel=_DATA)] = None
+    plots: Annotated[Path | None, Option(help="Plots: item, plot.", rich_help_panel=_DATA)] = None
+
+    def files(self) -> list[Path | str | None]:
+        """Including the tables in a folder."""
+        from corpora.sources import files_in
+
+        folder = Path(self.data or "")
+        found = files_in(folder).values() if self.data and folder.is_dir() else ()
+        return [*vars(self).values(), *map(str, found)]
+
+    def load(self, columns: Columns) -> "Dataset":
+        """Load the data, and show what it holds before any fitting starts."""
+        from corpora.sources import load
+        from plotrec.cli.display import describe, note, progress_bars
+
+        with progress_bars() as progress:
+            dataset = load(**vars(self), columns=columns.names(), progress=progress)
+        note(describe(dataset.summary()))
+        return dataset
+
+
+@dataclass(frozen=True)
+class Fitting:
+    seed: Annotated[int, Option(help="The same seed gives the same result.", rich_help_panel=_FITTING)] = 0
+    threads: Annotated[int | None, Option(help="Default: every core.", rich_help_panel=_FITTING)] = None
+    device: Annotated[str, Option(metavar="auto|cpu|cuda", help="Where networks train.", rich_help_panel=_FITTING)] = (
+        "auto"
+    )
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A model setting; MODEL.KEY=VALUE for one model.",
+            rich_help_panel=_FITTING,
+        ),
+    ] = None
+    config: Annotated[Path | None, Option(help="Settings in TOML. --set wins over them.", rich_help_panel=_FITTING)] = (
+        None
+    )
+    fast: Annotated[
+        bool,
+        Option(
+            "--fast", help="Most of the default model's accuracy, in a fraction of its time.", rich_help_panel=_FITTING
+        ),
+    ] = False
+
+    def arguments(self) -> tuple[str | None, dict[str, Any]]:
+        """The model that the config file names, and the keyword arguments for the library."""
+        try:
+            settings = tomllib.loads(self.config.read_text(encoding="utf-8-sig")) if self.config else {}
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(
+                f"Cannot read {self.config}: {cause}. It should be TOML, with lines like `factors = 32`."
+            ) from error
+        for name, value in split_assignments("--set", self.assignments).items():
+            model, _, key = name.rpartition(".")
+            for own in () if model else (values for values in settings.values() if isinstance(values, dict)):
+                own.pop(key, None)
+            (settings.setdefault(model, {}) if model else settings)[key] = value
+        model = settings.pop("model", None)
+        settings |= {"preset": "fast"} if self.fast else {}
+        return model and str(model), {
+            "settings": settings,
+            "seed": self.seed,
+            "threads": self.threads,
+            "device": self.device,
+        }
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: Annotated[int, Option(help="Fit on so many local processes.", rich_help_panel=_WORKERS)] = 1
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Fit on this Dask cluster.", rich_help_panel=_WORKERS)
+    ] = None
+    resume: Annotated[
+        bool,
+        Option(
+            "--resume/--fresh", help="Keep each finished fit, and reuse those kept before.", rich_help_panel=_WORKERS
+        ),
+    ] = True
+
+
+def split_assignments(option: str, assignments: list[str] | None) -> dict[str, str]:
+    for assignment in assignments or ():
+        if "=" not in assignment:
+            raise InputError(f"{option} takes KEY=VALUE, as in `{option} factors=32`, not {assignment!r}.")
+    return {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in assignments or ())}
 
 
 def load_model(path: Path) -> "Recommender":
-    from plotrec.cli.display import SAMPLE_WARNING, note
+    from corpora.progress import SAMPLE_WARNING
+    from plotrec.cli.display import note
     from plotrec.recommender import Recommender
 
     recommender = Recommender.load(path)
@@ -76,31 +175,13 @@ def load_model(path: Path) -> "Recommender":
     return recommender
 
 
-def read_settings(config: Path | None, assignments: list[str] | None) -> dict[str, Any]:
-    try:
-        settings = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"Cannot read {config}: {cause}. It should be TOML, with lines like `factors = 32`."
-        ) from error
-    for assignment in assignments or ():
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, as in `--set factors=32`, not {assignment!r}.")
-        model, _, key = name.strip().rpartition(".")
-        if not model:
-            for own in (values for values in settings.values() if isinstance(values, dict)):
-                own.pop(key, None)
-        (settings.setdefault(model, {}) if model else settings)[key] = value.strip()
-    return settings
-
-
-def check_outputs(*outputs: Path | None, inputs: tuple[Path | str | None, ...] = ()) -> None:
+def check_outputs(*outputs: Path | None, inputs: Iterable[Path | str | None] = ()) -> None:
     """Refuse, before the work starts, a path that cannot be written or that would replace an input."""
     from corpora.atomic import check_writable
 
+    taken = {Path(source).resolve() for source in inputs if source}
     for output in filter(None, outputs):
         check_writable(output)
-        if any(output.resolve() == Path(source).resolve() for source in filter(None, inputs)):
-            raise InputError(f"{output} is one of this command's inputs. Write the result to another file.")
+        if output.resolve() in taken:
+            raise InputError(f"{output} is one of this command's inputs or other outputs. Write to another file.")
+        taken.add(output.resolve())

@@ -22,6 +22,7 @@ Year = Annotated[int | None, Option(rich_help_panel=_FILTERS)]
 
 
 def predict(
+    columns: options.Columns,
     model: options.ModelFile,
     pairs: Annotated[Path | None, Argument(help="A file of user, item and optionally timestamp.")] = None,
     plot: Annotated[
@@ -34,9 +35,6 @@ def predict(
     ] = None,
     n: Count = 10,
     out: options.TableOut = None,
-    user_column: options.Column = None,
-    item_column: options.Column = None,
-    timestamp_column: options.Column = None,
 ) -> None:
     """Predict ratings, for pairs of user and item, or for a new plot."""
     from corpora.schemas import PAIRS
@@ -50,7 +48,7 @@ def predict(
     if pairs is None:
         write_csv([recommender.predict_plot(plot or "", genres=genres, year=year, user=user, n=n)], out)
         return
-    table = read_table(pairs, PAIRS.naming(options.column_names(user_column, item_column, time=timestamp_column)))
+    table = read_table(pairs, PAIRS.naming(columns.names()))
     write_csv([recommender.predict(table["user"], table["item"], table.get("timestamp"))], out)
 
 
@@ -181,21 +179,16 @@ def explain(
 
 
 def add(
+    columns: options.Columns,
     model: options.ModelFile,
     out: Annotated[Path, Option(help="Where to save the larger model. It may be MODEL itself.")],
     items: Annotated[Path | None, Option(help="New items: item, and any of title, genres, year, plot.")] = None,
     ratings: Annotated[Path | None, Option(help="New ratings, by known users or new ones.")] = None,
-    user_column: options.Column = None,
-    item_column: options.Column = None,
-    rating_column: options.Column = None,
-    plot_column: options.Column = None,
 ) -> None:
     """Fold new items and ratings into a saved model, without retraining."""
     options.check_outputs(out, inputs=(items, ratings))
     before = options.load_model(model)
-    after = before.add(
-        items, ratings, columns=options.column_names(user_column, item_column, rating_column, plot=plot_column)
-    )
+    after = before.add(items, ratings, columns=columns.names())
     after.save(out)
     print(
         f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "

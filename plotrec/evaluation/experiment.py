@@ -1,29 +1,43 @@
 """Fits each model on each fold, and scores the `Recommender` that a user would get."""
 
 import logging
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from corpora.atomic import PathLike
 from corpora.dataset import Dataset
-from corpora.errors import InputError
+from corpora.errors import InputError, needing
 from corpora.progress import Progress
 from corpora.tables import Source
-from plotrec.evaluation.metrics import Thresholds, rating_metrics
-from plotrec.evaluation.ranking import list_metrics
+from plotrec.evaluation import splits
+from plotrec.evaluation.checkpoints import Checkpoints, versions
+from plotrec.evaluation.lineups import entrants
+from plotrec.evaluation.metrics import Thresholds
 from plotrec.evaluation.results import Results
-from plotrec.evaluation.splits import Fold, given_fold, make_folds
-from plotrec.fitting import check_dataset, fit, unmet_need
-from plotrec.models import registry
-from plotrec.models.base import Model
+from plotrec.evaluation.tally import FoldFacts, Tally
+from plotrec.evaluation.tasks import Entrant, Outcome, Plan, Task, Workbench
+from plotrec.fitting import check_dataset
 from plotrec.runtime import Runtime
 from plotrec.text.features import Features
 
 log = logging.getLogger(__name__)
 
-DEFAULT_MODELS = ("bias", "pmf", "lda-pmf", "nmf", "mkcnn-nmf")
+_STAGE = "Fits"
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where fits run, and whether they are kept."""
+
+    runtime: Runtime
+    jobs: int = 1
+    scheduler: str | None = None
+    resume: bool = False
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1 or (self.scheduler and self.jobs > 1):
+            raise InputError("Give either a scheduler, or a number of jobs from 1 up.")
 
 
 def evaluate(
@@ -32,80 +46,50 @@ def evaluate(
     *,
     folds: int = 5,
     split: str = "random",
+    holdout: str | None = None,
     test: Source | None = None,
     lists: bool = False,
+    ablate: bool = False,
     relevant: float | None = None,
     recommended: float | None = None,
     settings: Mapping[str, Any] | None = None,
+    write_folds: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     device: str = "auto",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    resume: bool = False,
     progress: Progress | None = None,
 ) -> Results:
-    """Compare `models` on the same folds.
+    """Compare `models` on the same folds. `paper` and `all` stand for line-ups.
 
     Args:
-        split: `random`, or `new-items`, which holds whole items out.
+        split: `random`, `new-items`, `new-series`, `new-users`, `time` or `leave-one-out`.
+        holdout: one split, such as "80/20" or "8:1:1", in place of folds.
         test: ratings to test on, in place of folds.
+        lists: also score top-10 lists. This is on if a model only ranks.
+        ablate: add the default model with each of its parts changed in turn.
         relevant: the lowest rating that counts as liked. By default 4 of 5 stars, or 8 of 10.
         recommended: the lowest prediction that counts as a recommendation. By default half a step below `relevant`.
         settings: a plain key sets every model that has it; `{"pmf": {"factors": 8}}` sets one.
+        write_folds: a folder to write the folds to, for other tools.
+        jobs, scheduler: run fits on so many local processes, or on the Dask cluster at that address.
+        resume: keep each finished fit, and reuse those that an earlier run kept.
     """
     check_dataset(data)
-    runtime = Runtime.of(seed, device, threads, progress)
-    features = Features(data, runtime)
-    configs = _runnable(models, settings, data, features)
-    lists = lists or any("stars" not in config.requirements() for config in configs.values())
-    thresholds = _thresholds(data, relevant, recommended)
-    if test is not None and split != "random":
-        raise InputError(f"A test file takes the place of a split. Give either it or the {split} split.")
-    parts = make_folds(data, split, folds, seed) if test is None else [given_fold(data, test)]
-
-    scores: dict[str, list[dict[str, float]]] = {name: [] for name in configs}
-    for step in runtime.steps("Models and folds", len(parts) * len(configs)):
-        fold, name = parts[step // len(configs)], list(configs)[step % len(configs)]
-        train = data.take(fold.is_training)
-        started, shared_before = time.perf_counter(), features.seconds
-        recommender = fit(name, configs[name], train, features, runtime, lists)
-        seconds = time.perf_counter() - started - (features.seconds - shared_before)
-        figures: dict[str, float] = {}
-        if recommender.predicts_stars:
-            predictions = recommender.stars(fold.test.users, fold.test.items, fold.test.times)
-            figures |= rating_metrics(fold.test.values, predictions, thresholds)
-        if lists:
-            among = np.bincount(fold.test.items, minlength=data.shape[1]) > 0 if split == "new-items" else None
-            figures |= list_metrics(recommender, fold.test, thresholds.relevant, among)
-        scores[name].append(figures | {"fit_seconds": seconds})
-    return Results(
-        data.summary(),
-        split if test is None else "test",
-        seed,
-        thresholds,
-        {name: config.settings() for name, config in configs.items()},
-        [_sizes(data, fold) for fold in parts],
-        scores,
-        features.seconds,
-    )
+    execution = Execution(Runtime.of(seed, device, threads, progress), jobs, scheduler, resume)
+    features, thresholds = Features(data, execution.runtime), thresholds_for(data, relevant, recommended)
+    if test is not None and (split != "random" or holdout or write_folds):
+        raise InputError("A test file takes the place of folds, so it goes with no split or hold-out.")
+    chosen = entrants(models, ablate, settings, data, features)
+    parts = splits.make_folds(data, split, folds, seed, holdout) if test is None else [splits.given_fold(data, test)]
+    if write_folds:
+        splits.write_folds(data, parts, write_folds)
+    return run(data, chosen, parts, split if test is None else "test", lists, thresholds, execution, features)
 
 
-def _runnable(
-    models: Sequence[str] | None, settings: Mapping[str, Any] | None, data: Dataset, features: Features
-) -> dict[str, Model]:
-    """A model that the data cannot feed is an error if it was asked for, and is left out of the default line-up."""
-    names = [models] if isinstance(models, str) else DEFAULT_MODELS if models is None else models
-    if not names:
-        raise InputError("No model was named. `plotrec models` lists them.")
-    configs = registry.configure(names, settings)
-    problems = {name: problem for name, c in configs.items() if (problem := unmet_need(name, c, data, features))}
-    for name, problem in problems.items():
-        if models is not None or len(problems) == len(configs):
-            raise InputError(problem)
-        log.warning("Leaving out a model: %s", problem)
-        del configs[name]
-    return configs
-
-
-def _thresholds(data: Dataset, relevant: float | None, recommended: float | None) -> Thresholds:
+def thresholds_for(data: Dataset, relevant: float | None = None, recommended: float | None = None) -> Thresholds:
     scale = data.scale
     for name, value in (("relevant", relevant), ("recommended", recommended)):
         if value is not None and not scale.low <= value <= scale.high:
@@ -114,12 +98,61 @@ def _thresholds(data: Dataset, relevant: float | None, recommended: float | None
     return Thresholds(level, scale.midpoint_below(level) if recommended is None else recommended)
 
 
-def _sizes(data: Dataset, fold: Fold) -> dict[str, int]:
-    train, test = data.take(fold.is_training), fold.test
-    # The appended zero is what `ABSENT`, as an index, finds.
-    return {
-        "train": len(train.ratings),
-        "test": len(test),
-        "test_with_unseen_user": int(np.count_nonzero(np.append(train.user_counts, 0)[test.users] == 0)),
-        "test_with_unseen_item": int(np.count_nonzero(np.append(train.item_counts, 0)[test.items] == 0)),
-    }
+def run(
+    data: Dataset,
+    chosen: list[Entrant],
+    folds: list[splits.Fold],
+    split: str,
+    lists: bool,
+    thresholds: Thresholds,
+    execution: Execution,
+    features: Features,
+) -> Results:
+    runtime, scale = execution.runtime, data.scale
+    lists = lists or split == "leave-one-out" or any("stars" not in e.config.requirements() for e in chosen)
+    plan = Plan(data, folds, split, runtime.seed, runtime.device, thresholds.relevant, lists)
+    facts = [FoldFacts.of(plan, fold) for fold in folds]
+    tasks = [Task(entrant, number) for number in range(len(folds)) for entrant in chosen]
+    tallies, failures, reused = {entrant.label: Tally() for entrant in chosen}, dict[str, Exception](), 0
+    runtime.progress(_STAGE, 0, len(tasks))
+    for done, (task, outcome, is_reused) in enumerate(_outcomes(plan, tasks, execution, features), 1):
+        if isinstance(outcome, Exception):
+            failures.setdefault(task.entrant.label, outcome)
+        else:
+            tallies[task.entrant.label].add(plan, task.fold, facts[task.fold], outcome, thresholds, scale)
+        reused += is_reused
+        runtime.progress(_STAGE, done, len(tasks))
+    if len(failures) == len(chosen):
+        raise next(iter(failures.values()))
+    for label, error in failures.items():
+        log.warning("%s failed, and is left out. %s", label, error)
+        del tallies[label]
+    settings = {entrant.label: entrant.config.settings() for entrant in chosen}
+    sizes = [fact.sizes for fact in facts]
+    return Results(
+        data.summary(), split, runtime.seed, thresholds, settings, sizes, tallies, failures, reused, versions()
+    )
+
+
+def _outcomes(
+    plan: Plan, tasks: list[Task], execution: Execution, features: Features
+) -> Iterator[tuple[Task, Outcome | Exception, bool]]:
+    checkpoints, pending = Checkpoints(plan) if execution.resume else None, []
+    for task in tasks:
+        if kept := checkpoints and checkpoints.find(task):
+            yield task, kept, True
+        else:
+            pending.append(task)
+    runtime = execution.runtime
+    jobs = min(execution.jobs, runtime.threads, len(pending))
+    if pending and (execution.scheduler or jobs > 1):
+        with needing("cluster"):
+            from plotrec.evaluation.cluster import run_on_workers
+        fresh = run_on_workers(plan, pending, execution.scheduler, jobs, runtime.threads)
+    else:
+        workbench = Workbench(plan, runtime, {False: features})
+        fresh = ((task, workbench.attempt(task)) for task in pending)
+    for task, outcome in fresh:
+        if checkpoints and isinstance(outcome, Outcome):
+            checkpoints.keep(task, outcome)
+        yield task, outcome, False

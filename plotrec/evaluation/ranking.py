@@ -1,4 +1,6 @@
-"""Scores each user's top ten, taken from the whole catalogue less what they rated in training."""
+"""Scores each user's top ten."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,27 +8,45 @@ from numpy.typing import NDArray
 from corpora.dataset import Ratings
 from corpora.ids import ABSENT
 from plotrec.fitted import Fitted
-from plotrec.queries.lists import best_items
+from plotrec.queries.lists import best_items, list_scores
 
 AT = 10
 _DISCOUNTS = 1 / np.log2(np.arange(AT) + 2)
 
 
-def list_metrics(model: Fitted, test: Ratings, relevant: float, among: NDArray[np.bool_] | None) -> dict[str, float]:
-    """Means over the users who have a relevant test rating."""
+@dataclass(frozen=True)
+class ListScores:
+    users: NDArray[np.int32]
+    ndcgs: NDArray[np.float64]
+    """One for each of `users`."""
+    means: dict[str, float]
+
+
+def score_lists(model: Fitted, test: Ratings, relevant: float, among: NDArray[np.bool_] | None) -> ListScores | None:
+    """Lists from the whole catalogue, or from `among`, for the users who have a relevant test rating."""
     liked = test.take((test.values >= relevant) & (test.users != ABSENT))
     users, wanted = np.unique(liked.users, return_counts=True)
     if not len(users):
-        return {}
+        return None
     items = best_items(model, users, AT, among).items
     is_listed = items != ABSENT
     hits = np.isin(users[:, None].astype(np.int64) << 32 | items, liked.pairs) & is_listed
+    ndcgs = hits @ _DISCOUNTS[: hits.shape[1]] / np.cumsum(_DISCOUNTS)[np.minimum(wanted, AT) - 1]
     familiarity = (model.items.counts[items[is_listed]] + 1) / (len(model.users) + 1)
-    return {
-        "precision_at_10": float(hits.sum(axis=1).mean() / AT),
-        "recall_at_10": float((hits.sum(axis=1) / wanted).mean()),
-        "ndcg": float((hits @ _DISCOUNTS[: hits.shape[1]] / np.cumsum(_DISCOUNTS)[np.minimum(wanted, AT) - 1]).mean()),
-        "hit_rate": float(hits.any(axis=1).mean()),
-        "coverage": len(np.unique(items[is_listed])) / (len(model.items) if among is None else int(among.sum())),
-        "novelty": float(-np.log2(familiarity).mean()),
+    means = {
+        "precision_at_10": hits.sum(axis=1).mean() / AT,
+        "recall_at_10": (hits.sum(axis=1) / wanted).mean(),
+        "ndcg": ndcgs.mean(),
+        "hit_rate": hits.any(axis=1).mean(),
+        "coverage": len(np.unique(items[is_listed])) / (model.items.is_listed if among is None else among).sum(),
+        "novelty": -np.log2(familiarity).sum() / max(1, len(familiarity)),
     }
+    return ListScores(users, ndcgs, {name: float(mean) for name, mean in means.items()})
+
+
+def score_among_rivals(model: Fitted, test: Ratings, rivals: NDArray[np.int32]) -> ListScores:
+    """Each test item, whatever its stars, ranked among its sampled rivals. A tie counts against it."""
+    scores = list_scores(model, test.users, np.column_stack([test.items, rivals.clip(0)]))
+    places = ((scores[:, 1:] >= scores[:, :1]) & (rivals != ABSENT)).sum(axis=1)
+    ndcgs = np.where(places < AT, 1 / np.log2(places + 2), 0)
+    return ListScores(test.users, ndcgs, {"ndcg": float(ndcgs.mean()), "hit_rate": float((places < AT).mean())})

@@ -1,55 +1,153 @@
-"""Divides ratings into training and test sets. Every model sees the same folds."""
+"""Divides ratings into training and test sets. Every model sees the same folds, and the stars play no part."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from corpora import schemas
+from corpora.atomic import PathLike, atomic_path
 from corpora.dataset import Dataset, Ratings
 from corpora.errors import InputError
 from corpora.ids import ABSENT
 from corpora.tables import Source, name_of, read_table
+from plotrec.titles import series_codes
+
+Mask = NDArray[np.bool_]
+
+SPLITS = ("random", "new-items", "new-series", "new-users", "time", "leave-one-out")
+ITEM_SPLITS = ("new-items", "new-series")
+_GIVEN = 10
+_RIVALS = 100
+_UNIT_NAMES = {"new-items": "rated items", "new-series": "series", "new-users": "users"}
 
 
 @dataclass(frozen=True)
 class Fold:
-    is_training: NDArray[np.bool_]
+    is_training: Mask
     """Over the data set's ratings."""
     test: Ratings
+    given: Ratings | None = None
+    """What new users tell the trained model before they are tested."""
+    rivals: NDArray[np.int32] | None = None
+    """For each test row, the unrated items that it is ranked among, padded with `ABSENT`."""
+    validation: Ratings | None = None
 
 
-def _each_rating(data: Dataset) -> NDArray[np.integer]:
-    return np.arange(len(data.ratings))
+def make_folds(data: Dataset, split: str, folds: int, seed: int, holdout: str | None = None) -> list[Fold]:
+    """With `holdout`, such as "80/20" or "8:1:1", or for the time and leave-one-out splits, there is one fold."""
+    if split not in SPLITS:
+        raise InputError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
+    rng = np.random.default_rng(seed)
+    if split == "leave-one-out":
+        return [_leave_one_out(data, rng, has_validation=holdout is not None and len(_shares(holdout)) == 3)]
+    if split == "time" or holdout is not None or folds == 1:
+        edges = np.cumsum(_shares(holdout or "80/20"))[:-1] - 1e-9
+        places, total = _time_places(data) if split == "time" else _shuffled_places(data, split, rng)
+        part = np.searchsorted(edges * total, places, side="right")
+        if len(np.unique(part)) <= len(edges):
+            raise InputError(f"This {split} split leaves a part empty. It needs more data, or other shares.")
+        return [_fold(data, split, part == 0, part == len(edges), rng)]
+    places, total = _shuffled_places(data, split, rng)
+    if not 2 <= folds <= total:
+        raise InputError(f"Cannot make {folds} folds from {total:,} {_UNIT_NAMES.get(split, 'ratings')}.")
+    assigned = places % folds
+    return [_fold(data, split, assigned != fold, assigned == fold, rng) for fold in range(folds)]
 
 
-def _each_item(data: Dataset) -> NDArray[np.integer]:
-    return data.ratings.items
+def _shares(holdout: str) -> NDArray[np.float64]:
+    """Training, any validation, and test."""
+    is_readable = re.fullmatch(r"\d*\.?\d+([/:]\d*\.?\d+){0,2}", str(holdout))
+    shares = [float(share) for share in re.split("[/:]", str(holdout))] if is_readable else [0.0]
+    shares = [1 - shares[0], *shares] if len(shares) == 1 else shares
+    if min(shares) <= 0:
+        raise InputError(f"Cannot read the hold-out {holdout!r}. Write it as 80/20, 8:1:1 or 0.2.")
+    return np.array(shares) / sum(shares)
 
 
-# What a split keeps together, and the word for those units.
-_UNITS: dict[str, tuple[Callable[[Dataset], NDArray[np.integer]], str]] = {
-    "random": (_each_rating, "ratings"),
-    "new-items": (_each_item, "rated items"),
-}
-
-
-def make_folds(data: Dataset, split: str, folds: int, seed: int) -> list[Fold]:
-    """Each rating is tested once. The stars play no part in the division."""
-    if split not in _UNITS:
-        raise InputError(f"There is no split {split!r}. Choose from {', '.join(_UNITS)}.")
-    unit_of, word = _UNITS[split]
-    units = unit_of(data)
+def _shuffled_places(data: Dataset, split: str, rng: np.random.Generator) -> tuple[NDArray[np.intp], int]:
+    """Each rating's unit, which the split keeps together, as a place in a random order of the units."""
+    ratings = data.ratings
+    if split == "random":
+        return rng.permutation(len(ratings)), len(ratings)
+    units: NDArray[np.integer] = ratings.users if split == "new-users" else ratings.items
+    if split == "new-series":
+        units = series_codes(data.items["title"].tolist(), data.items["series"].tolist())[units]
     present = np.flatnonzero(np.bincount(units))
-    if not 2 <= folds <= len(present):
-        raise InputError(
-            f"Cannot make {folds} folds from {len(present):,} {word}. Ask for 2 or more, and at most one each."
-        )
-    fold_of = np.zeros(present[-1] + 1, np.int32)
-    fold_of[present] = np.random.default_rng(seed).permutation(len(present)) % folds
-    assigned = fold_of[units]
-    return [Fold(assigned != fold, data.ratings.take(assigned == fold)) for fold in range(folds)]
+    place_of = np.zeros(present[-1] + 1, np.intp)
+    place_of[present] = rng.permutation(len(present))
+    return place_of[units], len(present)
+
+
+def _times(data: Dataset, split: str) -> NDArray[np.float64]:
+    if data.ratings.times is None or np.isnan(data.ratings.times).any():
+        raise InputError(f"The {split} split needs a timestamp for every rating. Add them, or choose another split.")
+    return data.ratings.times
+
+
+def _time_places(data: Dataset) -> tuple[NDArray[np.intp], int]:
+    """Ratings of one moment share a place, so no cut falls among them."""
+    _, moments, counts = np.unique(_times(data, "time"), return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts)[moments], len(moments)
+
+
+def _fold(data: Dataset, split: str, is_training: Mask, is_test: Mask, rng: np.random.Generator) -> Fold:
+    rest = data.ratings.take(~is_training & ~is_test)
+    test, given = data.ratings.take(is_test), None
+    if split == "new-users":
+        test, given = tell_some(test, rng)
+    return Fold(is_training, test, given, validation=rest if len(rest) else None)
+
+
+def tell_some(ratings: Ratings, rng: np.random.Generator) -> tuple[Ratings, Ratings]:
+    """What is tested, and what is given: ten of each user's ratings at random, but never over half."""
+    is_given = (
+        _turns(ratings, rng.random(len(ratings))) < np.minimum(np.bincount(ratings.users) // 2, _GIVEN)[ratings.users]
+    )
+    return ratings.take(~is_given), ratings.take(is_given)
+
+
+def _turns(ratings: Ratings, *keys: NDArray[np.floating]) -> NDArray[np.intp]:
+    """Each rating's rank among its user's. The last key counts most."""
+    turns = np.empty(len(ratings), np.intp)
+    turns[np.lexsort((*keys, ratings.users))] = np.arange(len(ratings)) - np.searchsorted(ratings.users, ratings.users)
+    return turns
+
+
+def _leave_one_out(data: Dataset, rng: np.random.Generator, has_validation: bool) -> Fold:
+    """Each user's latest item, or a random one if there are no times. With validation, the one before it as well."""
+    ratings, counts = data.ratings, data.user_counts
+    times = np.zeros(len(ratings)) if ratings.times is None else _times(data, "leave-one-out")
+    from_last = np.where(
+        counts[ratings.users] > 1 + has_validation, _turns(ratings, rng.random(len(ratings)), -times), 2
+    )
+    test = ratings.take(from_last == 0)
+    if not len(test):
+        raise InputError("The leave-one-out split needs users with several ratings.")
+    rivals, starts = np.full((len(test), _RIVALS), ABSENT, np.int32), np.append(0, np.cumsum(counts))
+    is_rated = data.item_counts > 0
+    for row, user in zip(rivals, test.users, strict=True):
+        is_open = is_rated.copy()
+        is_open[ratings.items[starts[user] : starts[user + 1]]] = False
+        drawn = rng.choice(np.flatnonzero(is_open), min(_RIVALS, is_open.sum()), replace=False)
+        row[: len(drawn)] = drawn
+    return Fold(
+        from_last > has_validation, test, None, rivals, ratings.take(from_last == 1) if has_validation else None
+    )
+
+
+def validation_fold(data: Dataset, split: str, holdout: str, seed: int) -> Fold:
+    """The middle part of a three-part hold-out, as the test set. The last part is never looked at."""
+    (fold,) = make_folds(data, split, 1, seed, holdout)
+    if fold.validation is None:
+        raise InputError(f"Tuning needs a hold-out of three parts, such as 8:1:1, not {holdout!r}.")
+    if split == "new-users":
+        return Fold(fold.is_training, *tell_some(fold.validation, np.random.default_rng(seed)))
+    return Fold(fold.is_training, fold.validation, rivals=fold.rivals)
 
 
 def given_fold(data: Dataset, source: Source) -> Fold:
@@ -64,3 +162,30 @@ def given_fold(data: Dataset, source: Source) -> Fold:
     if not is_training.any():
         raise InputError(f"{name} holds every rating of the data, which leaves none to train on. Give other ratings.")
     return Fold(is_training, test)
+
+
+def write_folds(data: Dataset, folds: list[Fold], folder: PathLike) -> None:
+    """As `fold-1/train.csv`, `fold-1/test.csv` and so on, for other tools."""
+
+    def tables(fold: Fold) -> Iterator[tuple[str, pd.DataFrame]]:
+        parts = {
+            "train": data.ratings.take(fold.is_training),
+            "test": fold.test,
+            "given": fold.given,
+            "validation": fold.validation,
+        }
+        yield from ((name, data.to_frame(part)) for name, part in parts.items() if part is not None)
+        if fold.rivals is not None:
+            rows, columns = np.nonzero(fold.rivals != ABSENT)
+            pairs = Ratings(fold.test.users[rows], fold.rivals[rows, columns], fold.test.values[rows], None)
+            yield "sampled", data.to_frame(pairs)[["user", "item"]]
+
+    for number, fold in enumerate(folds, 1):
+        try:
+            Path(folder, f"fold-{number}").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write folds in {folder}: {error.strerror}. Choose another folder.") from error
+        for name, table in tables(fold):
+            with atomic_path(Path(folder, f"fold-{number}", f"{name}.csv")) as scratch:
+                whole = {name: table[name].convert_dtypes() for name in ("timestamp",) if name in table}
+                table.assign(**whole).to_csv(scratch, index=False)

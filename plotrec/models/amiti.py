@@ -26,7 +26,7 @@ class Amiti(NetworkModel, frozen=True):
 
     dropout: Share = 0.0
     epochs: Count = 10
-    penalty: NonNegative = 6.0
+    penalty: NonNegative = 18.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Amiti(self, inputs)

@@ -109,6 +109,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     scorer: ClassVar[type[Scorer]]
     needs: ClassVar[tuple[str, ...]] = ("stars",)
     """Any of "stars", "plots", "titles" and "user attributes"."""
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Bundles of settings, chosen by the setting `preset`."""
     scores_new_items: ClassVar[bool] = False
     """Whether the scorer can judge an item that had no ratings. If not, the user's mean stands in."""
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from plotrec.models.base import Size
+from plotrec.models.base import NonNegative, Size
 from plotrec.models.networks.inputs import Inputs, embedding
 from plotrec.models.networks.model import NetworkModel
 from plotrec.models.networks.network import Network
@@ -21,6 +21,7 @@ class BayesDnn(NetworkModel, frozen=True):
     factors: Size = 32
     hidden: Size = 32
     draws: Size = 8
+    penalty: NonNegative = 20.0
 
     def network(self, inputs: Inputs) -> Network:
         return _BayesDnn(self, inputs)

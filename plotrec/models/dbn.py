@@ -30,8 +30,8 @@ class Dbn(NetworkModel, frozen=True):
     second_layer: Size = 64
     pretraining_epochs: Count = 4
     epochs: Count = 8
-    learning_rate: Positive = 0.005
-    penalty: NonNegative = 5.0
+    learning_rate: Positive = 0.003
+    penalty: NonNegative = 70.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Dbn(self, inputs)

@@ -24,8 +24,8 @@ class Nais(NetworkModel, frozen=True):
     history: Size = 96
     smoothing: Share = 0.5
     epochs: Count = 5
-    learning_rate: Positive = 0.02
-    penalty: NonNegative = 1.0
+    learning_rate: Positive = 0.01
+    penalty: NonNegative = 8.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Nais(self, inputs)
@@ -35,7 +35,8 @@ class _Nais(Network):
     def __init__(self, config: Nais, inputs: Inputs) -> None:
         super().__init__()
         self.smoothing = config.smoothing
-        self.history, self.residuals = map(Table, inputs.sampled(config.history))
+        history, residuals = inputs.sampled(config.history)
+        self.history, self.residuals = Table(history), Table(residuals)
         self.user_biases, self.item_biases = Table(inputs.user_biases), Table(inputs.item_biases)
         self.target, self.past = embedding(inputs.items, config.factors), embedding(inputs.items, config.factors)
         self.hidden = nn.Linear(config.factors, config.attention_size)

@@ -7,7 +7,7 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from plotrec.models.base import Count, NonNegative, Size
+from plotrec.models.base import NonNegative, Size
 from plotrec.models.networks.inputs import Inputs, embedding, stack
 from plotrec.models.networks.model import NetworkModel
 from plotrec.models.networks.network import Network, rows_of
@@ -28,7 +28,7 @@ class Gmf(NetworkModel, frozen=True):
     objective: Literal["implicit", "explicit"] = "implicit"
     factors: Size = 32
     negatives: Size = 4
-    penalty: NonNegative = 3.0
+    penalty: NonNegative = 16.0
 
     @property
     def negatives_each(self) -> int:
@@ -46,6 +46,8 @@ class Mlp(Gmf, frozen=True):
 
     branches = ("mlp",)
 
+    penalty: NonNegative = 10.0
+
 
 class NeuMf(Gmf, frozen=True):
     """GMF and MLP, with embeddings of their own, joined before the last unit.
@@ -57,7 +59,6 @@ class NeuMf(Gmf, frozen=True):
     branches = ("gmf", "mlp")
 
     pretrained: bool = False
-    epochs: Count = 12
 
     def pretrain(self, network: Network, train: Callable[[NetworkModel], Network], runtime: Runtime) -> None:
         for part in (Gmf, Mlp) if self.pretrained else ():

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from plotrec.history import History, compact
 from plotrec.models.base import Floats, Positions
-from plotrec.runtime import pool
+from plotrec.runtime import Runtime, pool
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
+_STRENGTH = 0.8
+_TRIAL_ITEMS = 1500
+_TRIAL_RATINGS = 300_000
 _MOST_CANDIDATES = 12_000  # the most rated items, so that the work is linear in the catalogue's size
 _CELLS_AT_ONCE = 2**18
 _ITEMS_AT_ONCE = 256
@@ -52,7 +55,7 @@ class Neighbours:
 
     @classmethod
     def of(
-        cls, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_], doubt: float, strength: float = 0.8
+        cls, items: Positions, weights: Floats, is_trusted: NDArray[np.bool_], doubt: float, strength: float
     ) -> "Neighbours":
         empty = cls(compact(items[:0]), weights[:0].astype(np.float16), doubt or 1.0, is_trusted[:0], strength)
         return empty.extended(items, weights, is_trusted)
@@ -142,6 +145,42 @@ class Finder:
             similarity[selves[:, None] == self._candidates] = 0
         best = np.argpartition(similarity, -size, axis=1)[:, -size:]
         return self._candidates[best], np.take_along_axis(similarity, best, axis=1).clip(0) ** self._likeness.sharpness
+
+
+def by_factors(
+    vectors: Floats, tfidf: "csr_matrix | None", counts: Positions, size: int, runtime: Runtime
+) -> Neighbours:
+    """For the rated items."""
+    items = np.flatnonzero(counts)
+    near, weights = Finder(vectors, tfidf, counts, BY_FACTORS).nearest_to_own(items, size, runtime.threads)
+    typical = np.average(weights.sum(axis=1), weights=counts[items]) / max(1, weights.shape[1])
+    return Neighbours.of(near, weights, np.ones(len(items), bool), BY_FACTORS.doubt * float(typical), _STRENGTH)
+
+
+def by_content(
+    vectors: Floats,
+    tfidf: "csr_matrix | None",
+    counts: Positions,
+    has_plot: NDArray[np.bool_],
+    history: History,
+    residuals: Floats,
+    size: int,
+    runtime: Runtime,
+) -> Neighbours:
+    """For the unrated items. Some rated ones, treated as unrated, show how far such neighbours can be believed."""
+    finder, items = Finder(vectors, tfidf, counts, BY_CONTENT), np.flatnonzero(counts == 0)
+    trial = np.sort(runtime.rng().permutation(np.flatnonzero(has_plot & (counts > 0)))[:_TRIAL_ITEMS])
+    near, weights = finder.nearest_to_own(trial, size, runtime.threads)
+    doubt, strength = BY_CONTENT.doubt * float(weights.mean()) if weights.any() else 1.0, 0.0
+    entries = np.flatnonzero(np.isin(history.items, trial))
+    entries = entries[:: len(entries) // _TRIAL_RATINGS + 1]
+    users, rows = np.searchsorted(history.starts, entries, "right") - 1, np.searchsorted(trial, history.items[entries])
+    tried = Neighbours.of(near, weights, has_plot[trial], doubt, 1.0)
+    guesses = tried.corrections(history, residuals.astype(np.float16), users, rows, len(counts))
+    if guesses.any():
+        # The users' weights were fitted on these very ratings, which hides part of a weak effect: hence the root.
+        strength = float(np.sqrt(np.clip(guesses @ residuals[entries] / (guesses @ guesses), 0, 1)))
+    return Neighbours.of(*finder.nearest_to_own(items, size, runtime.threads), has_plot[items], doubt, strength)
 
 
 def centre_of(vectors: Floats, counts: Positions) -> Floats:

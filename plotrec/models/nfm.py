@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from plotrec.models.base import Share, Size
+from plotrec.models.base import NonNegative, Share, Size
 from plotrec.models.networks.inputs import Attributes, Genres, Inputs, embedding
 from plotrec.models.networks.model import NetworkModel
 from plotrec.models.networks.network import Network
@@ -18,6 +18,7 @@ class Nfm(NetworkModel, frozen=True):
 
     factors: Size = 64
     dropout: Share = 0.0
+    penalty: NonNegative = 55.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Nfm(self, inputs)

@@ -1,6 +1,6 @@
 """The default model, and its twin without plots."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
 
 import msgspec
 
@@ -26,6 +26,10 @@ class Nmf(Model, frozen=True):
 
     scorer = NmfScorer
     scores_new_items = True
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"factors": 31, "sweeps": 32, "blocks": 2, "company_rank": 48, "neighbours": 40, "watched_items": 1500,
+                 "kernels": ("tf-idf", "genres", "year", "genres-x-year")}
+    }  # fmt: skip
 
     factors: Size = 64
     sweeps: Count = 120
@@ -63,5 +67,16 @@ class MkcnnNmf(Nmf, frozen=True):
     kernels: Annotated[tuple[Kernel, ...], msgspec.Meta(min_length=1)] = get_args(Kernel)
     layer_weights: Literal["learned", "paper"] = "learned"
     """With "paper", the four layers keep the published ratios among themselves."""
-    text_prior: bool = True
-    """If false, the text starts the chain and no more."""
+    text_as_start_only: bool = False
+    """As in the paper: the text starts the chain, and has no part in the prior, the neighbours or the head."""
+
+
+_ATTRIBUTES = ("genres", "year", "genres-x-year")
+_WITHOUT_CNN = ("word-vectors", "tf-idf", *_ATTRIBUTES)
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "no plots": {"kernels": _ATTRIBUTES},
+    "no CNN": {"kernels": _WITHOUT_CNN},
+    "output layer alone": {"kernels": ("output", *_WITHOUT_CNN)},
+    "paper's weights": {"layer_weights": "paper"},
+    "text as start only": {"text_as_start_only": True},
+}

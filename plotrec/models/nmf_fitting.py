@@ -9,7 +9,7 @@ from plotrec.arrays import Arrays, flatten
 from plotrec.history import History
 from plotrec.models.base import Floats, standardised
 from plotrec.models.factors import Factors, Vectors
-from plotrec.models.neighbours import BY_CONTENT, BY_FACTORS, Finder, Likeness, Neighbours
+from plotrec.models.neighbours import by_content, by_factors
 from plotrec.models.nmf import MkcnnNmf, Nmf
 from plotrec.models.nmf_head import ContentModel, head_prior, taste_space
 from plotrec.models.nmf_scorer import NmfScorer, Part
@@ -25,7 +25,6 @@ from plotrec.text.kernels import fit_kernel_ridge, importance_of
 
 _WARM_UP_SHARE = 0.25
 _HEAD_PASSES = 4
-_TYPICAL_ITEMS = 100
 
 
 def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
@@ -57,12 +56,17 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
     reader, blocks = _kernel_blocks(config, text_kernels, features, qualities, importance, runtime)
     tied = PAPER_WEIGHTS if isinstance(config, MkcnnNmf) and config.layer_weights == "paper" else {}
     ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, tied)
-    sweeps = max(1, config.sweeps - warm_up)
+    sweeps, burn_in = max(1, config.sweeps - warm_up), 0
     if reader and isinstance(config, MkcnnNmf):
         chain.items.factors[:] = _as_factors(predicted, qualities, rough.items[0], importance)
-        if config.text_prior:
+        burn_in = sweeps // 12
+        if config.text_as_start_only:
+            reader, blocks = {}, features.attribute_blocks
+            ridge, predicted = fit_kernel_ridge(blocks, qualities, importance)
+        else:
             chain.items.prior.add([predicted])
-    posterior = sample("Factors", sweeps, sweeps // 12 if reader else 0, config.blocks)
+    posterior = sample("Factors", sweeps, burn_in, config.blocks)
+    runtime.curves["training RMSE"] = [spread * error for error in chain.errors]
 
     content = ContentModel.fit(features.attributes, reader, ridge, blocks, qualities, predicted, by_item.counts)
     head_items = content.rows(blocks, predicted)
@@ -74,35 +78,25 @@ def fit_nmf(config: Nmf, train: Dataset, features: Features, runtime: Runtime) -
     counts, is_rated, variance = by_item.counts, by_item.counts > 0, np.float32(spread**2)
     plots = features.plots() if reader else None
 
-    def neighbours(vectors: Floats, items: NDArray[np.intp], likeness: Likeness) -> Neighbours:
-        finder = Finder(vectors, plots.tfidf if plots else None, counts, likeness)
-        near, weights = finder.nearest_to_own(items, config.neighbours, runtime.threads)
-        is_trusted = is_rated[items] | (plots.lengths[items] > 0 if plots else False)
-        # With no unrated item to go by, rated ones show what weights the items that are added later will have.
-        typical, importance = weights[is_trusted], counts[items][is_trusted] + 1
-        if len(typical) < _TYPICAL_ITEMS and likeness is BY_CONTENT:
-            typical = finder.nearest_to_own(rng.choice(len(counts), _TYPICAL_ITEMS), config.neighbours, 1)[1]
-            importance = np.ones(_TYPICAL_ITEMS, int)
-        average = float(np.average(typical.sum(axis=1), weights=importance)) / max(1, weights.shape[1])
-        return Neighbours.of(near, weights, is_trusted, likeness.doubt * average)
-
+    history, tfidf = History.of(by_user.counts, by_user.partners), plots.tfidf if plots else None
+    has_plot = plots.lengths > 0 if plots else np.zeros_like(is_rated)
     factors = _side_by_side(posterior, mean, spread)
     offsets = [np.float32(spread) * offset for offset in posterior.offsets]
     return NmfScorer(
         rated=Part(
             factors,
-            neighbours(factors.items.centred, np.flatnonzero(is_rated), BY_FACTORS),
+            by_factors(factors.items.centred, tfidf, counts, config.neighbours, runtime),
             posterior.residuals.astype(np.float16),
             variance * posterior.user_variance,
         ),
         head=Part(
             Factors.from_standardised(head_users, head_items, mean, spread, np.float16),
-            neighbours(head_items[:, 2:], np.flatnonzero(~is_rated), BY_CONTENT),
+            by_content(head_items[:, 2:], tfidf, counts, has_plot, history, residuals, config.neighbours, runtime),
             residuals.astype(np.float16),
             variance * row_noise(by_user, residuals),
         ),
         is_rated=is_rated,
-        history=History.of(by_user.counts, by_user.partners),
+        history=history,
         spread=spread,
         item_variance=variance * posterior.item_variance,
         time_offsets=TimeOffsets([keys for keys, _ in sittings], offsets) if sittings else None,
@@ -126,7 +120,8 @@ def _text_kernels(config: Nmf, train: Dataset, features: Features) -> list[str]:
     kernels: list[str] = [name for name in config.kernels if name not in ATTRIBUTE_KERNELS]
     if not (kernels and features.describes(train.item_counts)):
         return []
-    features.start_word_vectors(config.word_dimensions)
+    if kernels != ["tf-idf"]:
+        features.start_word_vectors(config.word_dimensions)
     return kernels
 
 

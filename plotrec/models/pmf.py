@@ -36,5 +36,6 @@ class Pmf(Model, frozen=True):
         problem = (train.ratings.users, train.ratings.items, values, train.shape, self.factors)
         penalty = self.penalty or best_penalty(*problem, runtime.rng(), runtime.threads)
         als = Als.start(*problem, runtime.rng(), runtime.threads)
-        als.run(runtime.steps("Least squares", self.rounds), penalty, self.item_prior(features, runtime))
+        errors = als.run(runtime.steps("Least squares", self.rounds), penalty, self.item_prior(features, runtime))
+        runtime.curves["training RMSE"] = [spread * error for error in errors]
         return Factors.from_standardised(als.users, als.items, mean, spread)

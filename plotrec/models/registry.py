@@ -81,7 +81,7 @@ def configure(models: Sequence[str], settings: Mapping[str, Any] | None = None) 
     own = {name: values for name, values in (settings or {}).items() if isinstance(values, Mapping)}
     for name in own:
         find(name)
-    known = {name: find(name).__struct_fields__ for name in models}
+    known = {name: find(name).__struct_fields__ + ("preset",) * bool(find(name).presets) for name in models}
     for key in shared:
         if not any(key in fields for fields in known.values()):
             choices = ", ".join(sorted(set().union(*known.values()))) or "there are none"
@@ -95,7 +95,11 @@ def configure(models: Sequence[str], settings: Mapping[str, Any] | None = None) 
 def _build(name: str, values: Mapping[str, Any]) -> Model:
     kind = find(name)
     lists = {field.name for field in msgspec.structs.fields(kind) if isinstance(field.default, tuple)}
-    plain = {}
+    values, plain = dict(values), {}
+    if (preset := values.pop("preset", None)) is not None:
+        if preset not in kind.presets:
+            raise InputError(f"{name} has no preset {preset!r}. Its presets: {', '.join(kind.presets) or 'none'}.")
+        values = {key: value for key, value in kind.presets[preset].items() if key in kind.__struct_fields__} | values
     for key, value in ((key.replace("-", "_"), value) for key, value in values.items()):
         is_listed = key in lists and isinstance(value, str)
         plain[key] = value.split(",") if is_listed else value.tolist() if hasattr(value, "tolist") else value

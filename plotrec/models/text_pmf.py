@@ -13,7 +13,7 @@ from plotrec.models.pmf import Pmf
 from plotrec.runtime import Runtime
 from plotrec.solvers.als import ItemPrior
 from plotrec.text.cnn import PlotCnn, TextNetwork
-from plotrec.text.cnn_fitting import read_outputs, train_reader
+from plotrec.text.cnn_fitting import as_cnn_input, read_outputs, train_reader
 from plotrec.text.features import Features
 from plotrec.text.kernels import importance_of
 
@@ -35,7 +35,7 @@ class ConvMf(Pmf, frozen=True):
     dropout: Share = 0.2
 
     def item_prior(self, features: Features, runtime: Runtime) -> ItemPrior:
-        vectors = _scaled(features.word_vectors(self.word_dimensions))
+        vectors = torch.tensor(as_cnn_input(features.word_vectors(self.word_dimensions)[:-1]))
         return _network_prior(
             lambda: PlotCnn(vectors, self.filters, 200, 1 + self.factors, self.dropout), features, runtime
         )
@@ -57,7 +57,7 @@ class LstmMf(Pmf, frozen=True):
     word_dimensions: Size = 200
 
     def item_prior(self, features: Features, runtime: Runtime) -> ItemPrior:
-        vectors = _scaled(features.word_vectors(self.word_dimensions))
+        vectors = torch.tensor(as_cnn_input(features.word_vectors(self.word_dimensions)[:-1]))
         return _network_prior(lambda: _Lstm(vectors, self.hidden, self.words, 1 + self.factors), features, runtime)
 
 
@@ -118,11 +118,6 @@ class _Autoencoder(TextNetwork):
         )
         code = self.encoder(self.bag(words, is_kept))
         return (code - wanted).square().sum(1) + (self.decoder(code) - self.bag(words)).square().sum(1)
-
-
-def _scaled(vectors: Floats) -> Tensor:
-    centred = vectors[:-1] - vectors[:-1].mean(axis=0)
-    return torch.tensor(np.pad(centred / (2 * centred.std() or 1), ((0, 1), (0, 0))))
 
 
 def _network_prior(build: Callable[[], TextNetwork], features: Features, runtime: Runtime) -> ItemPrior:

@@ -23,9 +23,9 @@ class TwoTower(NetworkModel, frozen=True):
     title: bool = True
     genres: bool = True
     age_and_occupation: bool = True
-    epochs: Count = 8
-    learning_rate: Positive = 0.005
-    penalty: NonNegative = 1.0
+    epochs: Count = 10
+    learning_rate: Positive = 0.004
+    penalty: NonNegative = 2.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Towers(self, inputs)
@@ -50,6 +50,8 @@ class _Towers(Network):
             nn.Sequential(stack(size, 200, activation=nn.Tanh), stack(200, 128, 64, 32))
             for size in (32 + 16 * len(names), 32 + 32 * len(fields))
         )
+        for layer in (module for module in self.modules() if isinstance(module, nn.Linear)):
+            nn.init.kaiming_normal_(layer.weight)  # torch's default lets the signal fade through so many layers
         self.zero, self.high = inputs.zero, inputs.high
 
     def user_side(self, users: Tensor) -> Tensor:
@@ -90,7 +92,7 @@ class TwoTowerDnn(NetworkModel, frozen=True):
     scorer = TowerScorer
 
     learning_rate: Positive = 0.005
-    penalty: NonNegative = 3.0
+    penalty: NonNegative = 6.0
 
     def network(self, inputs: Inputs) -> Network:
         return _SmallTowers(inputs)

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from plotrec.models.base import NonNegative, Share
-from plotrec.models.networks.inputs import Attributes, Inputs, embedding
+from plotrec.models.networks.inputs import Attributes, Inputs, Table, embedding
 from plotrec.models.networks.model import NetworkModel
 from plotrec.models.networks.network import Network, rows_of
 
 _SIDE = 8  # the convolution's stride, and the side of its output
 _SIZE = _SIDE * _SIDE
 _MOST_ATTRIBUTES = 3
+_ATTRIBUTE_CENTRE = 1.5
 
 
 class Uamc(NetworkModel, frozen=True):
@@ -21,15 +22,17 @@ class Uamc(NetworkModel, frozen=True):
 
     With p_a = attribute a's vector * v_i, m = conv3d(outer products of each two p_a), and prediction =
     (w m + (1 - w) u) . v_i, where a linear layer gives w. The loss adds the RMSEs of the mix and of each part. The
-    first three attributes are used. Pan, Qian, Zhao and Zhang.
+    first three attributes are used. Unlike the source, it adds the plain biases: without them it loses to `bias` on
+    sparse data. Pan, Qian, Zhao and Zhang.
     """
 
     needs = ("stars", "user attributes")
 
     interaction: Literal["convolution", "inner"] = "convolution"
     attention: bool = True
+    biases: bool = True
     dropout: Share = 0.1
-    penalty: NonNegative = 12.0
+    penalty: NonNegative = 18.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Uamc(self, inputs)
@@ -51,8 +54,9 @@ class _Uamc(Network):
     def __init__(self, config: Uamc, inputs: Inputs) -> None:
         super().__init__()
         self.config = config
+        self.user_biases, self.item_biases = Table(inputs.user_biases), Table(inputs.item_biases)
         self.user, self.item = embedding(inputs.users, _SIZE), embedding(inputs.items, _SIZE)
-        self.attributes = Attributes(inputs, _SIZE, inputs.attribute_names[:_MOST_ATTRIBUTES], spread=0.5)
+        self.attributes = Attributes(inputs, _SIZE, inputs.attribute_names[:_MOST_ATTRIBUTES])
         self.pairs = list(combinations(range(self.attributes.count), 2)) or [(0, 0)]
         reach = 3 if len(self.pairs) > 1 else 1
         self.kernel, self.bias = (
@@ -61,8 +65,12 @@ class _Uamc(Network):
         )
         self.attention, self.dropout = nn.Linear(_SIZE, 1, bias=False), nn.Dropout(config.dropout)
 
+    def attribute_vectors(self, users: Tensor) -> Tensor:
+        """The penalty pulls them toward a constant. Toward zero, their products would vanish and never recover."""
+        return _ATTRIBUTE_CENTRE * (1 + self.attributes(users))
+
     def interactions(self, users: Tensor, items: Tensor) -> Tensor:
-        attributes = self.attributes(users)
+        attributes = self.attribute_vectors(users)
         if self.config.interaction == "inner":
             both = torch.stack([attributes[:, a] * attributes[:, b] for a, b in self.pairs]).sum(0)
             return both[:, None] * items.square() + self.bias
@@ -85,7 +93,8 @@ class _Uamc(Network):
         learned = self.dropout(self.interactions(users, vectors))
         by_attributes, by_user = (learned * vectors).sum(-1), (own * vectors).sum(-1)
         weight = (self.attention(learned) - self.attention(own))[..., 0].sigmoid() if self.config.attention else 0.5
-        return torch.stack([weight * by_attributes + (1 - weight) * by_user, by_attributes, by_user])
+        plain = (self.user_biases(users)[:, None] + self.item_biases(items)) * self.config.biases
+        return plain + torch.stack([weight * by_attributes + (1 - weight) * by_user, by_attributes, by_user])
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return self.parts(users, items)[0]

@@ -113,7 +113,7 @@ class _Ranker:
 
     def _rank(self, users: Positions, n: int, per_series: int | None) -> Lists:
         model, among = self._model, self._pool
-        quick = self._quick_scores(users)
+        quick = self.quick_scores(users)
         has_history = np.flatnonzero(users != ABSENT)
         owners, entries = model.users.history.entries(users[has_history])
         seen = among.column_of[model.users.history.items[entries]]
@@ -127,9 +127,7 @@ class _Ranker:
         is_seen, pairs = scores == -np.inf, (np.repeat(users, size), items.ravel())
         stars = model.stars(*pairs).reshape(items.shape) if model.predicts_stars else np.full_like(scores, np.nan)
         if among.chances:
-            midpoint = model.scale.midpoint_below(model.scale.relevant)
-            margin = (stars - np.float32(midpoint)) / model.std(*pairs).reshape(items.shape).clip(1e-6)
-            liking = 1 / (1 + np.exp(np.float32(-_LOGISTIC) * margin.clip(-30, 30)))
+            liking = _liking(model, stars.ravel(), *pairs).reshape(items.shape)
             scores = np.where(is_seen, -np.inf, (scores.clip(0) + among.tie_break[columns]) * liking)
 
         if per_series:
@@ -137,7 +135,7 @@ class _Ranker:
         best = np.arange(len(users))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :n]
         return Lists(np.where(scores[best] == -np.inf, ABSENT, items[best]), scores[best], stars[best])
 
-    def _quick_scores(self, users: Positions) -> Floats:
+    def quick_scores(self, users: Positions) -> Floats:
         model, among = self._model, self._pool
         if among.chances:
             return among.chances(model.users.history, users, users >= model.users.trained)
@@ -152,6 +150,27 @@ class _Ranker:
             is_new = model.items.counts[among.items] == 0
             scores[:, is_new] = plain[:, is_new] if model.predicts_stars else scores.min(axis=1, keepdims=True) - 1
         return scores
+
+
+def _liking(model: Fitted, stars: Floats, users: Positions, items: Positions) -> Floats:
+    """The chance of a relevant rating."""
+    margin = (stars - np.float32(model.scale.midpoint_below(model.scale.relevant))) / model.std(users, items).clip(1e-6)
+    return 1 / (1 + np.exp(np.float32(-_LOGISTIC) * margin.clip(-30, 30)))
+
+
+def list_scores(model: Fitted, users: Positions, items: Positions) -> Floats:
+    """What a default list would order by, for a row of `items` to each of `users`, whom the model must know."""
+    pairs = np.repeat(users, items.shape[1]), items.ravel()
+    if not model.watching:
+        is_scored = model.is_scored(*pairs) | model.predicts_stars
+        return np.where(is_scored, model.unclipped(*pairs), -np.inf).reshape(items.shape)
+    among = _Pool(model, np.ones(len(model.items), bool), "auto", is_narrow=False)
+    parts = np.array_split(np.arange(len(users)), 1 + len(users) * len(among.items) // _CELLS_AT_ONCE)
+    columns, ranker = among.column_of[items], _Ranker(model, among)
+    chances = np.vstack([np.take_along_axis(ranker.quick_scores(users[part]), columns[part], axis=1) for part in parts])
+    return (chances.clip(0) + among.tie_break[columns]) * _liking(model, model.stars(*pairs), *pairs).reshape(
+        items.shape
+    )
 
 
 def _capped(scores: Floats, series: Positions, most: int) -> Floats:

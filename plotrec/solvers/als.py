@@ -47,19 +47,25 @@ class Als:
         targets = ratings[by_user.order], ratings[by_item.order]
         return cls(by_user, by_item, targets, left, right, np.zeros_like(right), threads)
 
-    def run(self, rounds: Iterable[int], penalty: float, item_prior: ItemPrior | None = None) -> None:
+    def run(self, rounds: Iterable[int], penalty: float, item_prior: ItemPrior | None = None) -> list[float]:
+        """Returns the training RMSE after each round."""
+        errors = []
         for _ in rounds:
             self._solve(self.by_user, self.targets[0], self.items, self.users, np.zeros_like(self.users), penalty)
             means = np.column_stack([self.item_means[:, 0], _TEXT_SHARE * self.item_means[:, 1:]])
-            self._solve(self.by_item, self.targets[1], self.users, self.items, means, penalty)
+            errors.append(self._solve(self.by_item, self.targets[1], self.users, self.items, means, penalty))
             if item_prior:
                 self.item_means = item_prior(self.items, self.by_item.counts)
         unrated = self.by_item.counts == 0
         self.items[unrated] = self.item_means[unrated]
+        return errors
 
-    def _solve(self, rows: Rows, targets: Floats, partners: Floats, own: Floats, means: Floats, penalty: float) -> None:
+    def _solve(
+        self, rows: Rows, targets: Floats, partners: Floats, own: Floats, means: Floats, penalty: float
+    ) -> float:
         pull = penalties(rows.counts, penalty, own.shape[1])
-        regress_rows(rows, targets, partners, own, prior_mean=means, prior_precision=pull, threads=self.threads)
+        left = regress_rows(rows, targets, partners, own, prior_mean=means, prior_precision=pull, threads=self.threads)
+        return float(np.sqrt(left @ left / len(left)))
 
 
 def penalties(counts: NDArray[np.integer], penalty: float, width: int) -> Floats:

@@ -63,6 +63,7 @@ class Chain:
         self._targets = [ratings[side.rows.order] for side in (items, users)]
         self._lower = np.append(-np.inf, np.full(users.factors.shape[1] - 1, -SHIFT))
         self._noise_precision = 1.5
+        self.errors: list[float] = []
         self._groups = [grouping[users.rows.order] for grouping in groupings]
         self._group_sizes = [np.bincount(group) for group in self._groups]
         self._offsets = [np.zeros(len(sizes), np.float32) for sizes in self._group_sizes]
@@ -89,6 +90,7 @@ class Chain:
         if self._groups:
             self._resample_offsets(residuals)
         self._residuals = residuals
+        self.errors.append(self._noise_precision**-0.5)
 
     def _resample_offsets(self, residuals: Floats) -> None:
         by_item, by_user = self._targets

@@ -16,6 +16,12 @@ _BATCH = 64
 _READING_BATCH = 256
 
 
+def as_cnn_input(vectors: Floats) -> Floats:
+    """Word vectors, centred and scaled, with a last row of zeros for padding."""
+    centred = vectors - vectors.mean(axis=0)
+    return np.pad(centred / (2 * centred.std() or 1), ((0, 1), (0, 0)))
+
+
 def train_reader(
     network: TextNetwork,
     sentences: NDArray[np.int32],

@@ -6,35 +6,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from corpora.vocabulary import Plots, Vocabulary, tokenize
-from plotrec.arrays import Arrays
+from plotrec.arrays import Arrays, flatten, unflatten
 from plotrec.runtime import Runtime
-from plotrec.text.attributes import Floats, principal_axes, unit_rows
-from plotrec.text.cnn import LAYERS, PlotCnn
-from plotrec.text.cnn_fitting import read_layers, train_reader
-from plotrec.text.kernels import KernelRidge, fit_kernel_ridge
-from plotrec.training import load_weights, weights_of
+from plotrec.text.attributes import Floats, unit_rows
 
 if TYPE_CHECKING:
+    from plotrec.text.cross_fitting import Networks
     from plotrec.text.features import Features
 
-_CNN_WORD_RANK = 64  # as accurate as all 200 dimensions, and faster
-_HIDDEN = 64
-_DROPOUT = 0.3
-_WORD_DROPOUT = 0.3
-_NETWORKS = 3
-_FEWEST_PLOTS = 4 * _NETWORKS
-
-
-@dataclass(frozen=True)
-class FittedCnn:
-    weights: Arrays
-    ridges: list[KernelRidge]
-    """From each layer to the item factors. Hidden units of different networks do not line up; these outputs do."""
+_WORD_KERNELS = ("word-vectors", "tf-idf")
+_FEWEST_PLOTS = 12
 
 
 @dataclass(frozen=True)
@@ -42,22 +27,18 @@ class PlotReader:
     vocabulary: Vocabulary
     word_vectors: NDArray[np.float16]
     tfidf_axes: NDArray[np.float16]
-    cnn_vectors: NDArray[np.float16]
-    cnns: list[FittedCnn]
+    cnns: Arrays
+    """Flattened `Networks`, left so because unpacking them imports torch. Empty without a CNN."""
     length_trends: dict[str, Floats]
     """For each kernel that is in use, how its features move with the log of a plot's length."""
     log_length_range: Floats
     """The least, the mean and the greatest in training."""
 
     @cached_property
-    def networks(self) -> list[PlotCnn]:
-        networks = []
-        for cnn in self.cnns:
-            shape = len(cnn.weights["filters.0.bias"]), _HIDDEN, len(cnn.weights["output.bias"])
-            with torch.random.fork_rng([]):
-                networks.append(PlotCnn(torch.tensor(self.cnn_vectors, dtype=torch.float32), *shape))
-            load_weights(networks[-1], cnn.weights)
-        return networks
+    def _networks(self) -> "Networks":
+        from plotrec.text.cross_fitting import Networks
+
+        return unflatten(Networks, self.cnns)
 
     def encode(self, texts: Sequence[str]) -> Plots:
         return self.vocabulary.read(tokenize(texts))
@@ -79,11 +60,7 @@ class PlotReader:
     def read(self, plots: Plots) -> dict[str, Floats]:
         """The kernels' features for plots that no network has seen."""
         blocks = _word_blocks(plots, *self._wide_vectors)
-        views = [
-            _layer_predictions(cnn, read_layers(network, plots.sentences))
-            for cnn, network in zip(self.cnns, self.networks, strict=True)
-        ]
-        blocks |= {layer: np.mean([view[layer] for view in views], axis=0) for layer in LAYERS if views}
+        blocks |= self._networks.read(plots) if self.cnns else {}
         return self._without_length(blocks, plots)
 
     def _without_length(self, blocks: dict[str, Floats], plots: Plots) -> dict[str, Floats]:
@@ -110,18 +87,19 @@ def fit_reader(
     """The reader, and the catalogue's features under each of `kernels`."""
     plots = features.plots()
     importance = importance * (plots.lengths > 0)
-    import torch._dynamo  # noqa: F401  (the first optimiser needs it; here, Word2Vec hides the wait)
+    has_cnn = bool(set(kernels) - set(_WORD_KERNELS)) and np.count_nonzero(importance) >= _FEWEST_PLOTS
+    if has_cnn:  # while Word2Vec runs
+        import torch._dynamo  # noqa: F401  (the first optimiser needs it)
 
-    axes = features.tfidf_axes().astype(np.float16)
-    centred = features.word_vectors(dimensions)[:-1] - features.word_vectors(dimensions)[:-1].mean(axis=0)
-    directions = np.nan_to_num(unit_rows(centred)).astype(np.float16)
-    leading = centred @ principal_axes(centred, _CNN_WORD_RANK)
-    cnn_vectors = np.pad(leading / (2 * leading.std() or 1), ((0, 1), (0, 0))).astype(np.float16)
-
-    blocks, cnns = _word_blocks(plots, directions.astype(np.float32), axes.astype(np.float32)), list[FittedCnn]()
-    if set(kernels) & set(LAYERS) and np.count_nonzero(importance) >= _FEWEST_PLOTS:
-        cnns, layers = _cross_fit(plots, cnn_vectors, targets, importance, runtime, filters, epochs)
-        blocks |= layers
+        from plotrec.text.cross_fitting import cross_fit
+    axes, vectors = features.tfidf_axes().astype(np.float16), np.zeros((len(features.vocabulary()), 0), np.float32)
+    if list(kernels) != ["tf-idf"]:
+        vectors = features.word_vectors(dimensions)[:-1] - features.word_vectors(dimensions)[:-1].mean(axis=0)
+    directions = np.nan_to_num(unit_rows(vectors)).astype(np.float16)
+    blocks, cnns = _word_blocks(plots, directions.astype(np.float32), axes.astype(np.float32)), Arrays()
+    if has_cnn:
+        networks, layers = cross_fit(plots, vectors, targets, importance, runtime, filters, epochs)
+        blocks, cnns = blocks | layers, flatten(networks)
 
     used = importance > 0
     logs = np.log1p(plots.lengths[used])
@@ -130,47 +108,10 @@ def fit_reader(
         name: excess @ np.nan_to_num(blocks[name][used]) / (excess @ excess + 1) for name in kernels if name in blocks
     }
     extent = np.array([logs.min(), logs.mean(), logs.max()], np.float32)
-    reader = PlotReader(features.vocabulary(), directions, axes, cnn_vectors, cnns, trends, extent)
+    reader = PlotReader(features.vocabulary(), directions, axes, cnns, trends, extent)
     return reader, reader._without_length(blocks, plots)
 
 
 def _word_blocks(plots: Plots, directions: Floats, axes: Floats) -> dict[str, Floats]:
     tfidf = plots.tfidf
     return {"word-vectors": unit_rows(tfidf @ directions), "tf-idf": tfidf @ axes}
-
-
-def _layer_predictions(cnn: FittedCnn, layers: dict[str, Floats]) -> dict[str, Floats]:
-    return {ridge.names[0]: (ridge.predict(layers) - ridge.intercept).astype(np.float32) for ridge in cnn.ridges}
-
-
-def _cross_fit(
-    plots: Plots,
-    vectors: NDArray[np.float16],
-    targets: Floats,
-    importance: NDArray[np.floating],
-    runtime: Runtime,
-    filters: int,
-    epochs: int,
-) -> tuple[list[FittedCnn], dict[str, Floats]]:
-    """A network memorises the plots that it trains on, so each rated item is read by the one that never saw it."""
-    rng = runtime.rng()
-    folds = np.full(len(importance), -1)
-    folds[importance > 0] = rng.permutation(np.count_nonzero(importance)) % _NETWORKS
-    centred = targets - np.average(targets, axis=0, weights=importance)
-    cnns, blocks = [], {layer: np.zeros_like(targets) for layer in LAYERS}
-    with runtime.torch() as device:
-        for fold in range(_NETWORKS):
-            network = PlotCnn(torch.tensor(vectors, dtype=torch.float32), filters, _HIDDEN, targets.shape[1], _DROPOUT)
-            seen = importance * (folds != fold)
-            steps = runtime.steps(f"CNN {fold + 1} of {_NETWORKS}", epochs)
-            train_reader(
-                network.to(device), plots.sentences, len(vectors) - 1, centred, seen, steps, epochs, rng,
-                word_dropout=_WORD_DROPOUT,
-            )  # fmt: skip
-            layers = read_layers(network, plots.sentences)
-            ridges = [fit_kernel_ridge({layer: layers[layer]}, targets, seen)[0] for layer in LAYERS]
-            cnns.append(FittedCnn(weights_of(network), ridges))
-            share = (folds == fold) + (folds < 0) / _NETWORKS
-            for layer, predictions in _layer_predictions(cnns[-1], layers).items():
-                blocks[layer] += share[:, None] * predictions
-    return cnns, blocks

@@ -37,7 +37,8 @@ class NetworkModel(Model, frozen=True):
     learning_rate: Positive = 0.01
     """The peak: it rises over the first tenth of the steps, then falls to nothing."""
     penalty: NonNegative = 10.0
-    """On the squares of all weights, against the squared error summed over all ratings."""
+    """On the squares of all weights, against the squared error summed over a million ratings. It grows as the
+    fourth root of their number."""
     optimizer: Literal["adam", "rmsprop", "sgd"] = "adam"
 
     def network(self, inputs: Inputs) -> Network:
@@ -89,7 +90,7 @@ class _Training:
         self, config: NetworkModel, network: Network, data: Dataset, is_held: np.ndarray, runtime: Runtime
     ) -> None:
         self._config, self._network, self._runtime, self._rng = config, network, runtime, runtime.rng()
-        ratings, values = data.ratings, standardised(data.ratings.values)[0]
+        ratings, (values, _, self._spread) = data.ratings, standardised(data.ratings.values)
         self._held, self._held_values = ratings.take(is_held), values[is_held]
         self._device = next(network.parameters()).device
         self._host_users = ratings.users[~is_held]
@@ -109,14 +110,14 @@ class _Training:
 
     def run(self) -> None:
         config, parameters = self._config, self._network.parameters()
-        decay = 2 * config.penalty / len(self._users)
+        decay = 2 * config.penalty * (len(self._users) / 1e6) ** 0.25 / len(self._users)
         optimizer: torch.optim.Optimizer
         if config.optimizer == "adam":
             optimizer = torch.optim.Adam(parameters, config.learning_rate, weight_decay=decay, fused=True)
         else:
             kind = torch.optim.SGD if config.optimizer == "sgd" else torch.optim.RMSprop
             optimizer = kind(parameters, config.learning_rate, weight_decay=decay)
-        run_epochs(
+        errors = run_epochs(
             self._network,
             optimizer,
             self._runtime.steps("Epochs", config.epochs),
@@ -126,6 +127,10 @@ class _Training:
             validate=self._validate if len(self._held) else None,
             patience=max(_PATIENCE, config.epochs // 2),
         )
+        if config.negatives_each:
+            self._runtime.curves["validation NDCG among 50 rivals"] = [-error for error in errors]
+        else:
+            self._runtime.curves["validation RMSE"] = [self._spread * error**0.5 for error in errors]
 
     def _batches(self) -> Iterator[Batch]:
         table = torch.tensor(runs(self._host_users, self._rng), device=self._device)

@@ -1,0 +1,40 @@
+"""`plotrec serve`."""
+
+import socket
+from typing import Annotated
+
+from typer import Option
+
+from corpora.errors import InputError, needing
+from plotrec.cli import options
+
+
+def serve(
+    model: options.ModelFile,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    host: Annotated[
+        str, Option(help="Whoever can reach it can read users' ratings: there is no log-in.")
+    ] = "127.0.0.1",
+) -> None:
+    """Answer over HTTP, with a page to try the model on."""
+    with needing("serve"):
+        import uvicorn
+
+        from plotrec.server.app import create_app
+    from plotrec.cli.display import note
+    from plotrec.runtime import one_blas_thread
+    from plotrec.server.guards import LOOPBACK_NAMES
+
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets of its own making
+    recommender = options.load_model(model)
+    app = create_app(recommender, LOOPBACK_NAMES if host in LOOPBACK_NAMES else None)
+    recommender.recommend(recommender.user_ids[0])  # fills the caches before the first request
+    note(f"Serving {model} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ until Ctrl-C.")
+    with one_blas_thread():
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

@@ -1,0 +1,66 @@
+"""Keeps each finished fit, so that the same experiment goes on where it was stopped."""
+
+import hashlib
+import inspect
+import logging
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from corpora.errors import PlotrecError
+from corpora.home import home
+from plotrec.arrays import flatten, unflatten
+from plotrec.evaluation.tasks import Outcome, Plan, Task
+from plotrec.model_file import read_model, write_model
+
+log = logging.getLogger(__name__)
+
+LIBRARIES = ("numpy", "scipy", "numba", "torch", "gensim", "scikit-learn", "nltk")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of the libraries that bear on a score, and of our own source."""
+    root = Path(__file__).parents[2]
+    files = sorted(path for package in ("corpora", "scrapers", "plotrec") for path in (root / package).rglob("*.py"))
+    source = _digest(path.read_text(encoding="utf-8") for path in files)[:12]
+    return {"plotrec": f"{version('plotrec')}+{source}"} | {name: version(name) for name in LIBRARIES}
+
+
+class Checkpoints:
+    def __init__(self, plan: Plan) -> None:
+        data, self._folder = plan.data, home() / "runs"
+        tables = (table.to_csv() for table in (data.items, data.users))
+        choices = (plan.split, plan.seed, plan.device, plan.relevant, plan.scores_lists, data.has_stars, versions())
+        common = _digest([*flatten(data.ratings).values(), *tables, choices])
+        self._folds = [_digest([common, *flatten(fold).values()]) for fold in plan.folds]
+
+    def _path(self, task: Task) -> Path:
+        entrant = task.entrant
+        # A model from another package has source of its own.
+        source = Path(inspect.getfile(type(entrant.config))).read_bytes()
+        key = _digest([self._folds[task.fold], entrant.name, entrant.config.settings(), entrant.shuffles_plots, source])
+        return self._folder / f"{key[:32]}.safetensors"
+
+    def find(self, task: Task) -> Outcome | None:
+        try:
+            return unflatten(Outcome, read_model(self._path(task))[1])
+        except PlotrecError:  # not there, or damaged: either way the fit is done again
+            return None
+
+    def keep(self, task: Task, outcome: Outcome) -> None:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            write_model(self._path(task), {}, flatten(outcome))
+        except (OSError, PlotrecError):
+            log.warning("Cannot keep this fit in %s. The run goes on, but a new run would repeat it.", self._folder)
+
+
+def _digest(parts: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()

@@ -1,0 +1,52 @@
+"""Which models an evaluation compares."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from plotrec.evaluation.tasks import Entrant
+from plotrec.fitting import unmet_need
+from plotrec.models import registry
+from plotrec.models.nmf import ABLATIONS
+from plotrec.text.features import Features
+
+log = logging.getLogger(__name__)
+
+_LINE_UPS = {
+    "default": lambda: ["bias", "pmf", "lda-pmf", "nmf", "mkcnn-nmf"],
+    "paper": lambda: ["lda-pmf", "convmf", "lstm-mf", "bayes-dnn", "dbn", "paper-cnn-nmf", "paper-mkcnn-nmf"],
+    "all": registry.names,
+}
+
+
+def entrants(
+    models: Sequence[str] | None, ablate: bool, settings: Mapping[str, Any] | None, data: Dataset, features: Features
+) -> list[Entrant]:
+    """A model that the data cannot feed is an error if it was named, and is left out of a line-up."""
+    named = (
+        [models] if isinstance(models, str) else list(models) if models is not None else [] if ablate else ["default"]
+    )
+    names = [name for word in named for name in (_LINE_UPS[word]() if word in _LINE_UPS else [word])]
+    names += [registry.DEFAULT] * ablate
+    if not names:
+        raise InputError("No model was named. `plotrec models` lists them.")
+    configs = registry.configure(list(dict.fromkeys(names)), settings)
+    problems = {name: problem for name, c in configs.items() if (problem := unmet_need(name, c, data, features))}
+    for name, problem in problems.items():
+        if name in named or len(problems) == len(configs):
+            raise InputError(problem)
+        log.warning("Leaving out a model: %s", problem)
+    found = [Entrant(name, name, config) for name, config in configs.items() if name not in problems]
+    return found + (_ablations(configs[registry.DEFAULT].settings(), data, features) if ablate else [])
+
+
+def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[Entrant]:
+    if not features.describes(data.item_counts):
+        raise InputError("The ablations are about plots, and the data has none. Give --plots FILE.")
+    name = registry.DEFAULT
+    changed = [
+        Entrant(label, name, registry.configure([name], settings | change)[name]) for label, change in ABLATIONS.items()
+    ]
+    return [changed[0], Entrant("shuffled plots", name, registry.configure([name], settings)[name], True), *changed[1:]]

@@ -1,0 +1,115 @@
+"""One fit of one model on one fold: the unit of work that is run here or on a cluster, and kept."""
+
+import copy
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpora.dataset import Dataset
+from corpora.errors import PlotrecError
+from corpora.ids import ABSENT
+from plotrec.evaluation.ranking import ListScores, score_among_rivals, score_lists
+from plotrec.evaluation.splits import ITEM_SPLITS, Fold
+from plotrec.fitting import fit
+from plotrec.models.base import Model
+from plotrec.queries.newcomers import users_of
+from plotrec.runtime import Runtime
+from plotrec.text.features import Features
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model under the label that the results give it."""
+
+    label: str
+    name: str
+    config: Model
+    shuffles_plots: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    entrant: Entrant
+    fold: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    predictions: NDArray[np.float32] | None
+    lists: ListScores | None
+    fit_seconds: float
+    text_seconds: float
+    """Spent on features that later fits in the same process share."""
+    kernel_names: list[str]
+    kernel_weights: NDArray[np.float64]
+    curves: dict[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker needs, besides its tasks."""
+
+    data: Dataset
+    folds: list[Fold]
+    split: str
+    seed: int
+    device: str
+    relevant: float
+    scores_lists: bool
+
+
+@dataclass
+class Workbench:
+    """Runs the tasks of a plan one after another, sharing text features among them."""
+
+    plan: Plan
+    runtime: Runtime
+    features: dict[bool, Features] = field(default_factory=dict)
+
+    @cached_property
+    def _shuffled(self) -> Dataset:
+        data = copy.copy(self.plan.data)
+        plots = data.items["plot"].to_numpy(copy=True)
+        plots[data.has_plot] = self.runtime.rng().permutation(plots[data.has_plot])
+        data.items = data.items.assign(plot=plots)
+        return data
+
+    def attempt(self, task: Task) -> Outcome | Exception:
+        """A model that fails must not take the others with it."""
+        try:
+            return self._run(task)
+        except PlotrecError as error:
+            return error
+        except Exception as error:
+            failure = PlotrecError(f"{type(error).__name__}: {error}")
+            failure.__cause__ = error
+            return failure
+
+    def _run(self, task: Task) -> Outcome:
+        plan, entrant, fold = self.plan, task.entrant, self.plan.folds[task.fold]
+        data = self._shuffled if entrant.shuffles_plots else plan.data
+        features = self.features.setdefault(entrant.shuffles_plots, Features(data, self.runtime))
+        train, runtime = data.take(fold.is_training), replace(self.runtime, curves={})
+        started, shared_before = time.perf_counter(), features.seconds
+        model = fit(entrant.name, entrant.config, train, features, runtime, plan.scores_lists)
+        shared = features.seconds - shared_before
+        seconds, weights, test = time.perf_counter() - started - shared, model.kernel_weights, fold.test
+
+        if fold.given is not None and len(fold.given):
+            model = model.with_users(
+                users_of(data.user_ids.names, fold.given.users, fold.given.items, fold.given.values)
+            )
+        lists = None
+        if fold.rivals is not None:
+            lists = score_among_rivals(model, test, fold.rivals)
+        elif plan.scores_lists:
+            held_out = np.bincount(test.items[test.items != ABSENT], minlength=data.shape[1]) > 0
+            lists = score_lists(model, test, plan.relevant, held_out if plan.split in ITEM_SPLITS else None)
+        predictions = model.stars(test.users, test.items, test.times) if model.predicts_stars else None
+        if predictions is not None and not np.isfinite(predictions).all():
+            raise PlotrecError("Its predictions are not finite. Lower its learning rate, or raise its penalty.")
+        curves = {name: np.array(curve) for name, curve in runtime.curves.items() if curve}
+        return Outcome(predictions, lists, seconds, shared, list(weights), np.array([*weights.values()]), curves)

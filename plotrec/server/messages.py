@@ -1,0 +1,165 @@
+"""What the API takes and gives, with its limits."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
+
+MAX_BODY_BYTES = 2**20
+MAX_PAIRS = 10_000
+MAX_USERS = 100
+MAX_N = 200
+MAX_RATINGS = 2_000
+MAX_LISTED = 5_000
+MAX_PLOT_CHARACTERS = 10_000
+MAX_TEXT_CHARACTERS = 500
+
+Text = Annotated[StrictStr, Field(max_length=MAX_TEXT_CHARACTERS)]
+Id = Text | StrictInt
+Count = Annotated[StrictInt, Field(ge=1, le=MAX_N)]
+Year = Annotated[StrictInt, Field(ge=1000, le=9999)]
+Plot = Annotated[StrictStr, Field(max_length=MAX_PLOT_CHARACTERS)]
+Genres = Annotated[list[Text], Field(max_length=100)]
+Listed = Annotated[list[Id], Field(max_length=MAX_LISTED)]
+Ratings = Annotated[
+    dict[Text, Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]],
+    Field(max_length=MAX_RATINGS, description="A new user's ratings, by item id or title."),
+]
+Basis = Literal["known", "new-item", "new-user", "unknown"]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Predict(Request):
+    """Either `users` and `items`, pair by pair, or a `plot`. One id pairs with all of the other side."""
+
+    users: Id | Annotated[list[Id], Field(max_length=MAX_PAIRS)] | None = None
+    items: Id | Annotated[list[Id], Field(max_length=MAX_PAIRS)] | None = None
+    plot: Plot | None = None
+    genres: Genres | None = None
+    year: Year | None = None
+    user: Id | None = Field(None, description="With `plot`. Without it: the audience, and its `n` keenest users.")
+    n: Count = 10
+
+
+class Recommend(Request):
+    """Either `user` or `ratings`."""
+
+    user: Id | Annotated[list[Id], Field(max_length=MAX_USERS)] | None = None
+    ratings: Ratings | None = None
+    n: Count = 10
+    by: Literal["auto", "rating"] = "auto"
+    groups: Annotated[StrictInt, Field(ge=1, le=20)] | None = None
+    max_per_series: Count | None = None
+    genres: Genres | None = None
+    exclude_genres: Genres | None = None
+    min_year: Year | None = None
+    max_year: Year | None = None
+    include: Listed | None = None
+    exclude: Listed | None = None
+    only_new: StrictBool = False
+
+
+class Similar(Request):
+    """One of `item`, `plot` and `user`."""
+
+    item: Id | None = None
+    plot: Plot | None = None
+    user: Id | None = None
+    liked: StrictBool = False
+    n: Count = 10
+
+
+class Explain(Request):
+    """An `item`, and either `user` or `ratings`."""
+
+    item: Id
+    user: Id | None = None
+    ratings: Ratings | None = None
+    phrases: StrictBool = True
+
+
+class Phrases(Request):
+    plot: Plot
+    genres: Genres | None = None
+    year: Year | None = None
+
+
+class Prediction(BaseModel):
+    user: str
+    item: str
+    prediction: float
+    std: float
+    basis: Basis
+    known_words: int | None = None
+
+
+class Recommendation(BaseModel):
+    user: str
+    rank: int
+    item: str
+    title: str
+    score: float | None
+    prediction: float | None
+    basis: Basis
+    group: str | None = None
+
+
+class Neighbour(BaseModel):
+    rank: int
+    item: str | None = None
+    title: str | None = None
+    user: str | None = None
+    similarity: float | None = None
+    share: float | None = None
+
+
+class Found(BaseModel):
+    item: str
+    title: str
+    genres: str
+    ratings: int
+
+
+class Rating(BaseModel):
+    item: str
+    title: str
+    rating: float
+
+
+class Influence(Rating):
+    effect: float
+
+
+class Part(BaseModel):
+    part: str
+    value: float
+
+
+class Phrase(BaseModel):
+    phrase: str
+    effect: float
+
+
+class Explanation(BaseModel):
+    prediction: float
+    parts: list[Part]
+    ratings: list[Influence]
+    phrases: list[Phrase]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    model: str
+    data: str
+    generated: bool
+    users: int
+    items: int
+    scale: dict[str, float]
+    has_genres: bool
+    example_user: str
+
+
+class Problem(BaseModel):
+    detail: str
