@@ -47,7 +47,6 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
     penalty = 0.05 if is_large else 0.08
     small_only = [
         ("Surprise", "SVD, tuned", "surprise", {"model": "SVD", "n_epochs": 50, "lr_all": 0.007, "reg_all": 0.055}),
-        ("Cornac", "MF, tuned", "cornac", {"k": 100, "max_iter": 50, "learning_rate": 0.007, "lambda_reg": 0.055}),
         (
             "cmfrec",
             "15 rounds, attributes",
@@ -69,6 +68,12 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
     ]
     return [
         *(("cmfrec", f"{n} rounds", "cmfrec", CMFREC | {"lambda_": penalty, "niter": n}) for n in (5, 8, 15)),
+        (
+            "Cornac",
+            "MF, tuned",
+            "cornac",
+            {"k": 100, "max_iter": 50, "learning_rate": 0.007, "lambda_reg": 0.04 if is_large else 0.055},
+        ),
         *([] if is_large else small_only),
         *(
             (

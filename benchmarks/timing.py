@@ -1,9 +1,9 @@
-"""Times a whole process. For Linux."""
+"""Times a whole process, and finds its peak memory. For Linux."""
 
 import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from typing import NamedTuple
 
@@ -19,14 +19,16 @@ class Cost(NamedTuple):
 
 
 def measure(*command: object, **environment: str) -> Cost:
-    with tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=errors
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            errors.seek(0)
-            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    # A child's peak starts at its parent's size, so a small process, this file, stands in between.
+    ran = subprocess.run(
+        [sys.executable, __file__, *map(str, command)], env=os.environ | environment, capture_output=True, text=True
+    )
+    if ran.returncode:
+        raise RuntimeError(f"{command} failed:\n{ran.stderr[-2000:]}")
+    return Cost(*map(float, ran.stdout.split()))
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+    print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)

@@ -180,8 +180,8 @@ def catalogue_table(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFram
 def _latest(ratings: Ratings) -> Ratings:
     """Sort the ratings, and keep the latest of each pair: by time where given, otherwise by row."""
     pairs = ratings.pairs
-    order = np.argsort(pairs, kind="stable")
+    order = np.argsort(pairs)
     is_last = np.append(np.diff(pairs[order]) != 0, True)
-    if ratings.times is not None and not is_last.all():
-        order = np.lexsort((np.nan_to_num(ratings.times, nan=-np.inf), pairs))
+    if not is_last.all():
+        order = np.lexsort((pairs,) if ratings.times is None else (np.nan_to_num(ratings.times, nan=-np.inf), pairs))
     return ratings.take(order[is_last])

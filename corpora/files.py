@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -20,6 +21,7 @@ from corpora.schemas import ID_COLUMNS, NUMBER_COLUMNS, Schema
 from corpora.values import Locate
 
 MAX_UNPACKED_BYTES = 2 * 2**30
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _SPARE_COLUMNS = 2  # room for separators that trail a row
 
 File = Path | zipfile.Path
@@ -73,7 +75,9 @@ def _content(file: File) -> bytes:
 
 
 def _text(content: bytes, file: File) -> str:
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # The first that decodes, not the library's favourite: that can be Windows-1252 for UTF-8 with a rare symbol.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{file} is neither text nor Parquet. Save it as CSV, in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -114,7 +118,7 @@ def _load_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout, 
     if database.execute("DELETE FROM cells WHERE c0 = ?", [END_MARK]).fetchall() != [(1,)]:
         *_, (line, _) = rows(path, layout.separator, layout.first_line)
         raise _parse_error(f"Line: {line}", path, layout, name)
-    if _any(database, f"trim(concat({', '.join(cells[layout.width :])})) <> ''"):
+    if _any(database, " OR ".join(f"trim({cell}) <> ''" for cell in cells[layout.width :])):
         raise _parse_error("", path, layout, name)
 
 

@@ -207,3 +207,10 @@ def test_the_sample_has_the_size_asked_for(users, items, density):
 def test_an_open_quote_does_not_swallow_the_plots_after_it():
     with pytest.raises(InputError, match="line 3: a quote is not closed"):
         read_table(write("p.csv", 'item,plot\n1,First.\n2,"Second.\n3,Third.\n'), schemas.PLOTS)
+
+
+@given(st.text(st.sampled_from("ae éüñçß’–东京Ж★"), min_size=1).filter(lambda text: text == text.strip()))
+def test_short_texts_are_not_mistaken_for_another_encoding(title):
+    for encoding in ("utf-8", "utf-16", "cp1252"):
+        content = f"item,title\n1,{title}\n".encode(encoding, "replace")
+        assert files.read_text(write("i.csv", content)) == content.decode(encoding)

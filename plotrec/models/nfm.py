@@ -18,7 +18,7 @@ class Nfm(NetworkModel, frozen=True):
 
     factors: Size = 64
     dropout: Share = 0.0
-    penalty: NonNegative = 55.0
+    penalty: NonNegative = 65.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Nfm(self, inputs)

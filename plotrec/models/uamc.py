@@ -32,7 +32,7 @@ class Uamc(NetworkModel, frozen=True):
     attention: bool = True
     biases: bool = True
     dropout: Share = 0.1
-    penalty: NonNegative = 18.0
+    penalty: NonNegative = 24.0
 
     def network(self, inputs: Inputs) -> Network:
         return _Uamc(self, inputs)

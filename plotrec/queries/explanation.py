@@ -82,7 +82,7 @@ def telling_phrases(model: Fitted, plot: str, genres: str, year: float, user: in
     assert isinstance(scorer, NmfScorer)
     found = list(dict.fromkeys(_PHRASE.findall(plot)))[:_MOST_PHRASES]
     texts = [plot, *(re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w)", " ", plot) for phrase in found)]
-    judges = [user] if model.knows(np.array([user]))[0] else model.users.counts > 0
+    judges = [user] if model.knows(np.array([user]))[0] else model.users.counts >= min(1, model.users.counts.max())
     head = scorer.head.factors.users
     reading = reader.read(texts, [genres] * len(texts), np.full(len(texts), year))
     stars = reader.ratings(reading, Vectors(head.bias[judges], head.centred[judges]))

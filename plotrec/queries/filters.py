@@ -77,5 +77,5 @@ def _named(items: Items, names: Iterable[object]) -> NDArray[np.bool_]:
         except UnknownId:
             strangers.append(text)
     if strangers:
-        log.warning("The model does not know %d of the filter's items, such as %r.", len(strangers), strangers[0])
+        log.warning("The model does not know %d of the filter's items, such as %r.", len(strangers), strangers[0][:80])
     return mask

@@ -1,0 +1,42 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from plotrec.models import registry
+from tests.support import write
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.name: path for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+EXAMPLE = re.compile(r"(?:`(\S+)`\n\n)?```(csv|console|python)\n(.*?)```", re.DOTALL)
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", sorted(page for page in PAGES if EXAMPLE.search(text(page))))
+def test_examples_run(page, cli):
+    names = {}
+    for file, language, code in EXAMPLE.findall(text(page)):
+        if language == "csv":
+            write(file, code)
+        elif language == "python":
+            exec(code, names)
+        else:
+            for command in re.findall(r"^\$ plotrec (.*)", code, re.MULTILINE):
+                ran = cli(*shlex.split(command))
+                assert ran.code == 0, f"{command}: {ran.err}"
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", text(page))]
+    assert links
+    assert [(page, link) for page, link in links if not (PAGES[page].parent / link).exists()] == []
+
+
+def test_every_model_is_documented():
+    assert [name for name in registry.names() if f"`{name}`" not in text("models.md")] == []
