@@ -79,7 +79,7 @@ def _text(content: bytes, file: File) -> str:
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
-        raise InputError(f"{file} is neither text nor Parquet. Save it as CSV, in UTF-8.")
+        raise InputError(f"{file} is neither text nor Parquet, or has NUL bytes in it. Save it as CSV, in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
@@ -102,7 +102,7 @@ def _load_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout, 
         database.execute(
             f"""CREATE TABLE cells AS FROM read_csv($path, auto_detect = false, header = false, columns = $columns,
                 delim = $separator, quote = $quote, escape = $quote, skip = $skip, null_padding = true,
-                parallel = $parallel, max_line_size = $longest) WHERE {filled}""",
+                nullstr = $never, parallel = $parallel, max_line_size = $longest) WHERE {filled}""",
             {
                 "path": str(path),
                 "columns": dict.fromkeys(cells, "VARCHAR"),
@@ -110,6 +110,7 @@ def _load_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout, 
                 "quote": quote,
                 "skip": layout.first_line - 1,
                 "parallel": not (quote and is_quoted),  # a quoted cell may hold line breaks
+                "never": END_MARK * 2,  # so that only a cell that is not there at all is null
                 "longest": MAX_LINE_BYTES,
             },
         )
@@ -118,7 +119,8 @@ def _load_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout, 
     if database.execute("DELETE FROM cells WHERE c0 = ?", [END_MARK]).fetchall() != [(1,)]:
         *_, (line, _) = rows(path, layout.separator, layout.first_line)
         raise _parse_error(f"Line: {line}", path, layout, name)
-    if _any(database, " OR ".join(f"trim({cell}) <> ''" for cell in cells[layout.width :])):
+    faults = [f"trim({cell}) <> ''" for cell in cells[layout.width :]] + ["c1 IS NULL"] * (layout.width > 1)
+    if _any(database, " OR ".join(faults)):
         raise _parse_error("", path, layout, name)
 
 
@@ -133,6 +135,11 @@ def _parse_error(report: str, path: Path, layout: Layout, name: str) -> InputErr
             return InputError(
                 f"{name}, line {line}: the row is over the limit of {MAX_LINE_BYTES:,} bytes. "
                 "Shorten it, or close its quote."
+            )
+        if len(cells) == 1 < layout.width:
+            return InputError(
+                f"{name}, line {line}: {cells[0][:40]!r} stands alone, but the table has {layout.width} columns. "
+                "Remove the line, or if it goes on from the one above, put quotes around the whole cell."
             )
         if any(cells[layout.width :]) or len(cells) > layout.width + _SPARE_COLUMNS + 1:
             return InputError(

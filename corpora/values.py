@@ -29,7 +29,7 @@ def refuse(bad: Any, values: pd.Series, locate: Locate, problem: str) -> None:
     if np.any(bad):
         row = int(np.argmax(np.asarray(bad)))
         value = values.iloc[row]
-        shown = "(empty)" if pd.isna(value) else repr(as_id(value)[:40])
+        shown = "(empty or NaN)" if pd.isna(value) or value == "" else repr(as_id(value)[:40])
         raise InputError(f"{locate(row)}: {problem.replace('{}', shown)}")
 
 

@@ -1,5 +1,6 @@
 """Lists, new users, new items, similarity and reasons."""
 
+import dataclasses
 import io
 import tracemalloc
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import optimize
 from sklearn.metrics import ndcg_score
 
 import plotrec
@@ -16,6 +18,7 @@ from plotrec import InputError, UnknownId
 from plotrec.evaluation.ranking import score_lists
 from plotrec.history import History
 from plotrec.models.item_weights import ItemWeights
+from plotrec.models.newcomers import UserPrior
 from plotrec.solvers.ease import ease_weights
 from plotrec.titles import TitleIndex, series_codes
 from tests.support import QUICK, rmse, write
@@ -195,13 +198,25 @@ def test_the_parts_of_an_explanation_add_up(trained, user, item):
     assert found.parts["value"].sum() == pytest.approx(trained.predict(user, item)["prediction"].item(), abs=1e-5)
 
 
-def test_a_ratings_effect_is_about_what_leaving_it_out_would_do(trained, data):
-    ratings = dict.fromkeys(of_genre(data, "Horror")[:6], 3) | {of_genre(data, "Crime")[1]: 1}
-    item = of_genre(data, "Crime")[2]
-    whole = trained.explain(item=item, ratings=ratings, phrases=False)
-    name, _, _, effect = whole.ratings.iloc[0]
-    without = trained.explain(item=item, ratings={k: v for k, v in ratings.items() if k != name}, phrases=False)
-    assert effect == pytest.approx(whole.prediction - without.prediction, rel=0.5)
+def test_a_ratings_effect_is_what_its_surprise_adds(data):
+    model = plotrec.train(data, "pmf", settings={"factors": 6})
+    prior, items = UserPrior(model.scorer, model.users.history, model.users.stars()), np.arange(8)
+
+    def fit_with_item_20_and_error_on_item_0(first):
+        user = prior.users(History.of(np.array([8]), items), np.float32([first, 1, 2, 3, 4, 5, 4, 3]))
+        scorer = dataclasses.replace(model.scorer, users=user)
+        return scorer.gain * user.centred[0] @ scorer.items.centred[20], scorer.score_all(np.array([0]))[0, 0] - first
+
+    expected = optimize.brentq(lambda stars: fit_with_item_20_and_error_on_item_0(stars)[1], -5, 15)
+    added = fit_with_item_20_and_error_on_item_0(1)[0] - fit_with_item_20_and_error_on_item_0(expected)[0]
+    assert prior.influences(items, np.float32([1, 1, 2, 3, 4, 5, 4, 3]), 20)[0] == pytest.approx(added, rel=1e-2)
+
+
+def test_the_rating_that_counts_most_is_of_a_similar_item(trained, data):
+    hated, item = [item for item in of_genre(data, "Crime") if not item.endswith("1")][:2]
+    ratings = dict.fromkeys(of_genre(data, "Horror")[:6], 3) | {hated: 1}
+    name, _, _, effect = trained.explain(item=item, ratings=ratings, phrases=False).ratings.iloc[0]
+    assert (name, effect < 0) == (hated, True)
 
 
 def test_the_telling_phrase_is_the_ending(trained):

@@ -74,7 +74,7 @@ def test_gzip_parquet_and_frames_agree():
         (CLEAN + "\n9,9,nan,1\n", r"r\.csv, line 6: the rating .* is not a number"),
         (CLEAN + "9,9,inf,1\n", r"line 5: the rating 'inf' is not a number"),
         ("Title\n" + CLEAN + '"a\nb",1,1,1\n9,9,good,1\n', r"line 8: the rating 'good' is not a number"),
-        (CLEAN + "9,9\n", r"line 5: the rating \(empty\)"),
+        (CLEAN + "9,9\n", r"line 5: the rating \(empty or NaN\)"),
         (CLEAN + ",9,1,1\n", r"line 5: the user id is empty"),
         (CLEAN + "9,9,4,5,1700000000\n", r"line 5: 5 cells, but the table has 4"),
         (CLEAN + "9,9,4,5,6,7,8,9,1\n", r"line 5: 9 cells"),
@@ -202,6 +202,11 @@ def test_the_sample_has_the_size_asked_for(users, items, density):
     ratings = max(1, int(users * items * density))
     data = plotrec.sample(users, items, ratings)
     assert (data.shape, len(data.ratings), data.is_generated) == ((users, items), ratings, True)
+
+
+def test_a_line_break_outside_quotes_does_not_make_an_item():
+    with pytest.raises(InputError, match="line 3: 'and its end' stands alone"):
+        read_table(write("p.csv", "item,plot\n1,A story\nand its end\n2,\n"), schemas.PLOTS)
 
 
 def test_an_open_quote_does_not_swallow_the_plots_after_it():

@@ -67,8 +67,11 @@ class UserPrior:
         return self._factors.users.like(rows[:, 0], rows[:, 1:])
 
     def influences(self, items: Positions, stars: Floats, item: int) -> NDArray[np.floating]:
-        """How much lower the prediction for `item` would be without each of a user's ratings, by way of the factors."""
+        """What each of a user's ratings adds to their fit with `item`, by differing from what the others imply.
+
+        A high rating also raises the user's bias, and with it every prediction alike. That is no reason for this one.
+        """
         seen = (self._design[items] @ self._root).astype(float)
         pulls = np.linalg.solve(seen.T @ seen + self._noise * np.eye(seen.shape[1]), seen.T).T
         leverage = np.vecdot(pulls, seen)
-        return pulls @ (self._design[item] @ self._root) * self._solve(items, stars)[1] / (1 - leverage)
+        return pulls @ (self._design[item, 1:] @ self._root[1:]) * self._solve(items, stars)[1] / (1 - leverage)

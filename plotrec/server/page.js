@@ -74,7 +74,7 @@ const showMine = () => fill("for-me", () => recommendations({ ratings: Object.fr
 async function reason(who, row) {
   if (row.prediction === null) return "";
   const why = await ask("explain", { ...who, item: row.item, phrases: false });
-  const cause = why.ratings.find((rated) => rated.effect > 0 && rated.rating > why.parts[0].value);
+  const cause = why.ratings.find((rated) => rated.effect > 0.02 * (health.scale.high - health.scale.low) && rated.rating > why.parts[0].value);
   if (cause) return `Because ${who.user ? "they" : "you"} gave ${nameOf(cause)} a ${short(cause.rating)}`;
   if (row.basis === "new-item") return "Unrated so far: chosen from its description";
   return why.parts[2].value > 0 ? "Most who rated it liked it" : "Often watched by similar people";
