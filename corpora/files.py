@@ -64,12 +64,13 @@ def read_text(file: File) -> str:
 def _content(file: File) -> bytes:
     try:
         with file.open("rb") as stream:
+            size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
             unpacked = gzip.GzipFile(fileobj=stream) if file.name.lower().endswith(".gz") else stream
-            content = unpacked.read(MAX_UNPACKED_BYTES + 1)
+            content = unpacked.read(MAX_UNPACKED_BYTES + 1 if size <= MAX_UNPACKED_BYTES else 0)
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {file}: {cause}. Check the path, and that the file is whole.") from error
-    if len(content) > MAX_UNPACKED_BYTES:
+    if max(size, len(content)) > MAX_UNPACKED_BYTES:
         raise InputError(f"{file} holds over {MAX_UNPACKED_BYTES:,} bytes, which is the limit. Save it as Parquet.")
     return content
 

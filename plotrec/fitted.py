@@ -55,6 +55,11 @@ class Fitted:
         result: T = self.prepared[key]
         return result
 
+    @property
+    def original(self) -> "Fitted":
+        """The model with its own users. What `prepared` holds must be built from this one, never from a copy."""
+        return self.once("original", lambda: self)
+
     def cannot(self, what: str) -> InputError:
         return InputError(f"The model {self.name} cannot {what}. `plotrec models` says which can.")
 
@@ -96,7 +101,7 @@ class Fitted:
 
     @property
     def fold_in(self) -> FoldIn | None:
-        scorer, users = self.scorer, self.users
+        scorer, users = self.original.scorer, self.original.users
         return self.once(
             "fold in",
             lambda: scorer.fold_in(users.history, users.stars()) if isinstance(scorer, FoldsInUsers) else None,

@@ -57,13 +57,12 @@ class Recommender(Fitted):
         The columns are user, item, prediction, std and basis, which is `known`, `new-item`, `new-user` or `unknown`.
         """
         (user_names, user_at), (item_names, item_at) = self.users.ids.resolve(users), self.items.ids.resolve(items)
-        times = None if timestamps is None else values.timestamps(pd.Series(listed(timestamps)), lambda n: f"Pair {n}")
+        times = None if timestamps is None else values.timestamps(pd.Series(timestamps), lambda row: f"Pair {row}")
         try:
             pairs = np.broadcast_arrays(user_names, item_names, user_at, item_at, *([] if times is None else [times]))
         except ValueError:
-            counts = f"{len(user_at)} users and {len(item_at)} items" + (
-                "" if times is None else f" at {len(times)} times"
-            )
+            counts = f"{len(user_at)} users and {len(item_at)} items"
+            counts += "" if times is None else f" at {len(times)} times"
             raise InputError(f"Got {counts}. Give as many of each, or a single one to pair with all.") from None
         return self._predictions(*pairs)
 

@@ -1,5 +1,6 @@
 """Finds items by the titles that people type, and tells which titles are of one series."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from corpora.cleaning import clean_text
 from corpora.errors import InputError, UnknownId
 from corpora.ids import ABSENT, Ids, as_id
 from scrapers.titles import Name, essentials, names_of, words_of
+
+log = logging.getLogger(__name__)
 
 MAX_QUERY_CHARACTERS = 500
 _CANDIDATES_SHOWN = 8
@@ -46,14 +49,21 @@ class TitleIndex:
             found[title.casefold()].append(item)
         return dict(found)
 
-    def find(self, wanted: object, title_first: bool = False) -> int:
-        """The one item that an id or a title means. Any doubt is an error that lists the candidates."""
+    def find(self, wanted: object, title_first: bool = False, partly: bool = True, tell: bool = False) -> int:
+        """The one item that an id or a title means. Any doubt is an error that lists the candidates.
+
+        With `partly`, some of a title's words will do, and with `tell`, such a match is logged.
+        """
         text = as_id(wanted)
         (by_id,) = self._ids.find([text])
         if by_id != ABSENT and not title_first:
             return int(by_id)
         # A bare number that is no id is a mistake, not a search for titles that hold it.
-        found = self._matches(text, partly=not text.isdigit())
+        found = self._matches(text, partly=False)
+        if not found and partly and not text.isdigit():
+            found = self._matches(text, partly=True)
+            if tell and len(found) == 1:
+                log.warning("Taking %r to mean %s.", text, self._titles[found[0]])
         if len(found) == 1:
             return found[0]
         if found:

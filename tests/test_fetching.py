@@ -109,6 +109,11 @@ def test_sources_fill_in_order_and_a_later_run_loses_nothing(world, cli):
         assert (cli(*OWN, "--source", source).code, plots(), world.requests) == (0, expected, [])
 
 
+def test_an_items_file_may_be_given_as_the_data(world, cli):
+    assert cli("fetch-plots", "--data", "items.csv", "--out", "plots.csv").code == 0
+    assert plots() == {"1": ("imdb", "A lamp.")}
+
+
 def test_corrections_typed_into_the_list_of_misses(world, cli):
     assert "could be Kettle (1991/I) or Kettle (1991/II)" in cli(*OWN).out
     misses = Path("plots-misses.csv")

@@ -234,6 +234,14 @@ def test_intervals_hold_and_are_wider_for_new_items():
     assert by_basis["std"]["new-item"] > by_basis["std"]["known"]
 
 
+def test_a_new_users_call_leaves_no_trace(model_file):
+    asked, fresh = plotrec.Recommender.load(model_file), plotrec.Recommender.load(model_file)
+    asked.explain(item="11", ratings={"2": 5})
+    asked.recommend(ratings={})
+    for call in (lambda model: model.predict_plot(SPACE), lambda model: model.recommend([5, "nobody"])):
+        pd.testing.assert_frame_equal(call(asked), call(fresh))
+
+
 def test_add(trained, data):
     items = pd.DataFrame({"item": ["hit", "flop"], "title": ["Hit", "Flop"], "genres": "Sci-Fi", "plot": SPACE + GOOD})
     grown = trained.add(items)

@@ -103,6 +103,10 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="which is the limit"):
         plotrec.load(write("r.csv.gz", gzip.compress(b"1,1,1\n" * 1000)))
+    with zipfile.ZipFile("r.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("ratings.csv", "1,1,1\n" * 1000)
+    with pytest.raises(InputError, match="which is the limit"):
+        plotrec.load("r.zip")
 
 
 cells = st.text(st.sampled_from('ab é东,;|\t"\n#\\'), min_size=1).filter(lambda text: text == text.strip())

@@ -10,7 +10,7 @@ import typer
 
 from corpora.errors import InputError, PlotrecError
 from plotrec import __version__
-from plotrec.cli import evaluate, fetch, predict, serve, train
+from plotrec.cli import evaluate, fetch, saved_model, serve, train
 from plotrec.cli.options import with_groups
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -19,12 +19,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "train": train.train,
     "eval": evaluate.evaluate,
     "tune": evaluate.tune,
-    "predict": predict.predict,
-    "recommend": predict.recommend,
-    "similar": predict.similar,
-    "explain": predict.explain,
-    "add": predict.add,
-    "export": predict.export,
+    "predict": saved_model.predict,
+    "recommend": saved_model.recommend,
+    "similar": saved_model.similar,
+    "explain": saved_model.explain,
+    "add": saved_model.add,
+    "export": saved_model.export,
     "serve": serve.serve,
     "models": train.models,
 }
@@ -56,6 +56,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(arguments, prog_name="plotrec")
-    except PlotrecError as error:
+    except (PlotrecError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -73,7 +73,7 @@ def _named(items: Items, names: Iterable[object]) -> NDArray[np.bool_]:
     texts, mask, strangers = [as_id(name) for name in listed(names)], np.zeros(len(items), bool), []
     for text, item in zip(texts, items.ids.find(texts), strict=True):
         try:
-            mask[items.index.find(text) if item == ABSENT else item] = True
+            mask[items.index.find(text, partly=False) if item == ABSENT else item] = True
         except UnknownId:
             strangers.append(text)
     if strangers:

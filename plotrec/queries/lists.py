@@ -92,7 +92,7 @@ class _Pool:
         self.items = self.chances.items if self.chances else items
         self.column_of = np.full(len(model.items), ABSENT)
         self.column_of[self.items] = np.arange(len(self.items))
-        self.popularity = (model.items.likes[self.items] / len(model.users)).astype(np.float32)
+        self.popularity = (model.items.likes[self.items] / model.info["data"]["users"]).astype(np.float32)
         self.tie_break = np.float32(_TIE_BREAK) * (self.popularity + np.float32(1e-3))
 
 
@@ -168,9 +168,8 @@ def list_scores(model: Fitted, users: Positions, items: Positions) -> Floats:
     parts = np.array_split(np.arange(len(users)), 1 + len(users) * len(among.items) // _CELLS_AT_ONCE)
     columns, ranker = among.column_of[items], _Ranker(model, among)
     chances = np.vstack([np.take_along_axis(ranker.quick_scores(users[part]), columns[part], axis=1) for part in parts])
-    return (chances.clip(0) + among.tie_break[columns]) * _liking(model, model.stars(*pairs), *pairs).reshape(
-        items.shape
-    )
+    liking = _liking(model, model.stars(*pairs), *pairs).reshape(items.shape)
+    return (chances.clip(0) + among.tie_break[columns]) * liking
 
 
 def _capped(scores: Floats, series: Positions, most: int) -> Floats:

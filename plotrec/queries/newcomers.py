@@ -31,7 +31,7 @@ def with_new_user(model: M, ratings: "Mapping[Any, float] | Source") -> M:
         raise model.cannot("take a new user without retraining")
     if isinstance(ratings, Mapping | pd.Series):
         given = dict(ratings)
-        items = np.array([model.items.index.find(name) for name in given], int)
+        items = np.array([model.items.index.find(name, tell=True) for name in given], int)
         try:
             stars = np.array(list(given.values()), np.float32)
         except (TypeError, ValueError) as error:
@@ -52,7 +52,7 @@ def _read_own_ratings(model: Fitted, source: "Source") -> tuple[Positions, Float
         raise InputError(f"{name} holds several users' ratings. Give one user's, or use `plotrec add`.")
     names = table.reindex(columns=["item", "title"], fill_value="").to_numpy()
     try:
-        items = [model.items.index.find(item or title, title_first=not item) for item, title in names]
+        items = [model.items.index.find(item or title, title_first=not item, tell=True) for item, title in names]
     except InputError as error:
         raise type(error)(f"{name}: {error}") from error
     return np.array(items, int), table["rating"].to_numpy()
@@ -72,7 +72,7 @@ def users_of(names: list[str], owners: Positions, items: Positions, stars: Float
 
 
 def reader_of(model: Fitted, needs_plots: bool = False) -> "ItemReader":
-    scorer = model.scorer
+    scorer = model.original.scorer
     reader = model.once("reader", lambda: scorer.reader(model.items.plots)) if isinstance(scorer, NmfScorer) else None
     if reader is None or (needs_plots and not reader.reads_plots):
         raise model.cannot(
