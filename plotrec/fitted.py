@@ -90,13 +90,13 @@ class Fitted:
 
     def std(self, users: Positions, items: Positions) -> Floats:
         """The scorer's own where it has one; otherwise that of the plain biases, which is a little wide."""
-        biases, scorer = self.biases, self.scorer
+        biases = self.biases
         doubt = 1 / (at(self.users.counts, users) + biases.user_shrinkage)
         doubt += 1 / (at(self.items.counts, items) + biases.item_shrinkage)
         std = (biases.noise * np.sqrt(1 + doubt)).astype(np.float32)
-        if hasattr(scorer, "std"):  # isinstance with a protocol would cost more than the rest
-            scored = self.is_scored(users, items)
-            std[scored] = scorer.std(users[scored], items[scored])
+        scored = self.is_scored(users, items)
+        if (own := self.scorer.std(users[scored], items[scored])) is not None:
+            std[scored] = own
         return std
 
     @property

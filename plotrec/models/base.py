@@ -45,6 +45,10 @@ class Scorer(ABC):
         """Whether the scores only order items, and are not ratings."""
         return False
 
+    def std(self, users: Positions, items: Positions) -> Floats | None:
+        """The standard deviation of each pair's rating around its prediction, if the model has a view of its own."""
+        return None
+
     def to_arrays(self) -> Arrays:
         return flatten(self)
 
@@ -87,12 +91,6 @@ class HasVectors(Protocol):
 class KnowsNeighbours(Protocol):
     def nearest(self, items: Positions) -> tuple[Positions, Floats]:
         """For each of `items`, a row of rated items that are like it, and a row of weights."""
-
-
-@runtime_checkable
-class Uncertain(Protocol):
-    def std(self, users: Positions, items: Positions) -> Floats:
-        """The standard deviation of each pair's rating around its prediction."""
 
 
 @runtime_checkable
