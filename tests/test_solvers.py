@@ -117,6 +117,7 @@ def test_biases_match_ridge_regression_at_their_own_shrinkage():
     design = np.hstack([np.eye(60)[users], np.eye(40)[items]])
     pull = np.repeat([biases.user_shrinkage, biases.item_shrinkage], [60, 40])
     expected = np.linalg.solve(design.T @ design + np.diag(pull), design.T @ (ratings - ratings.mean()))
-    np.testing.assert_allclose(np.append(biases.users, biases.items), expected, atol=0.01)
+    np.testing.assert_allclose(design @ np.append(biases.users, biases.items), design @ expected, atol=0.01)
+    assert (biases.users[users].mean(), biases.items[items].mean()) == pytest.approx((0, 0), abs=0.02)
     assert biases.noise == pytest.approx(0.5, rel=0.1)
     assert biases.user_shrinkage == pytest.approx(0.25 / left.var(), rel=0.3)

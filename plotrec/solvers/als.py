@@ -58,6 +58,8 @@ class Als:
                 self.item_means = item_prior(self.items, self.by_item.counts)
         unrated = self.by_item.counts == 0
         self.items[unrated] = self.item_means[unrated]
+        # The prior is fitted to items, but a rating's item is better than the average one.
+        self.items[unrated, 0] += np.average(self.items[:, 0] - self.item_means[:, 0], weights=self.by_item.counts)
         return errors
 
     def _solve(
