@@ -47,7 +47,7 @@ def fetch_plots(
     if data == SAMPLE:
         raise InputError("The sample's films are invented, and have their plots already. Give other --data.")
     if data and not items and Path(data).is_file() and Path(data).suffix.lower() != ".zip":
-        data, items = None, Path(data)  # one file by itself is of use here only if it lists titles
+        items, data = Path(data), None  # one file by itself is of use here only if it lists titles
     data = data or (None if items else movielens.DEFAULT_RELEASE)
     data = data and (movielens.adopt_release(Path(data)) or data)
     with progress_bars() as progress:
