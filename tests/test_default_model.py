@@ -5,9 +5,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from threadpoolctl import threadpool_info
 
 import plotrec
 from plotrec.models.nmf_head import taste_space
+from plotrec.runtime import available_cores
 from tests.support import QUICK, rmse
 
 
@@ -67,6 +70,19 @@ def test_another_process_with_other_threads_agrees_and_another_seed_does_not(fol
     subprocess.run([sys.executable, "-m", "plotrec", "train", "--data", folder, "--threads=1", *settings], check=True)
     theirs, data = everything(plotrec.Recommender.load("model.plotrec")), plotrec.load(folder)
     assert rmse(theirs, everything(fit(data, threads=3))) < 0.01 < rmse(theirs, everything(fit(data, seed=1)))
+
+
+def test_threads_never_outnumber_the_cores(data):
+    """BLAS threads inside our own, or more threads than cores, can make a fit a hundred times slower."""
+    seen = set()
+
+    def look(stage, done, total):
+        if stage.startswith("CNN"):
+            blas = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+            seen.add((blas, torch.get_num_threads()))
+
+    fit(data, threads=500, progress=look)
+    assert seen == {(1, available_cores())}
 
 
 def test_time_offsets_learn_a_sitting_and_ignore_other_days(data):
