@@ -46,6 +46,13 @@ def test_eval_prints_and_writes_the_same_figures(cli, folder):
     assert "a rating of 5 or more. Recommended: a prediction of 4.5 or more" in ran.out
 
 
+def test_a_closed_pipe_does_not_lose_the_results(folder):
+    command = [sys.executable, "-u", "-m", "plotrec", "eval", "--data", folder, "--models=bias", "--json=r.json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert "bias" in json.loads(Path("r.json").read_text())["models"]
+
+
 def test_set_wins_over_the_config_file(cli, folder):
     config = write("c.toml", 'model = "pmf"\nrounds = 2\n[pmf]\nfactors = 3\npenalty = 0.5\n')
     assert cli("train", "--data", folder, "--config", config, "--set", "factors=4").code == 0

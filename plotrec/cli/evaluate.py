@@ -78,18 +78,20 @@ def evaluate(
             **arguments,
             **vars(workers),
         )
-    heading, notes = formats.captions(results)
-    print(heading, end="\n\n")
-    for header, *rows in formats.tables(results):
-        print_table(header, rows)
-        print()
-    print(*notes, sep="\n")
-    if json_out:
-        results.save_json(json_out)
-    for path in table or ():
-        results.save_table(path)
-    if report:
-        results.save_report(report, sweeps, shlex.join(["plotrec", *sys.argv[1:]]))
+    try:
+        if json_out:
+            results.save_json(json_out)
+        for path in table or ():
+            results.save_table(path)
+        if report:
+            results.save_report(report, sweeps, shlex.join(["plotrec", *sys.argv[1:]]))
+    finally:  # files come first, as a reader such as `head` may close standard output
+        heading, notes = formats.captions(results)
+        print(heading, end="\n\n")
+        for header, *rows in formats.tables(results):
+            print_table(header, rows)
+            print()
+        print(*notes, sep="\n")
     if results.failures:
         kind = InputError if all(isinstance(error, InputError) for error in results.failures.values()) else PlotrecError
         raise kind(f"{', '.join(results.failures)} failed. The other models' results are whole.")
@@ -133,12 +135,12 @@ def tune(
             dataset, model or configured or registry.DEFAULT, space,
             trials=trials, metric=metric, split=split, holdout=holdout, progress=progress, **arguments, **vars(workers),
         )  # fmt: skip
+    found.save_config(out)
+    if json_out:
+        write_text(json_out, json.dumps(found.to_dict(), indent=2) + "\n")
     rows = (
         [f"{cell:.5g}" if isinstance(cell, float) else str(cell) for cell in row]
         for row in found.trials.itertuples(index=False)
     )
     print_table([*found.searched, f"validation {found.metric}", "seconds"], rows)
-    found.save_config(out)
-    if json_out:
-        write_text(json_out, json.dumps(found.to_dict(), indent=2) + "\n")
     print(f"\nSaved the best settings. Use them with: plotrec train --config {shlex.quote(str(out))}")

@@ -110,7 +110,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """Bundles of settings, chosen by the setting `preset`."""
     scores_new_items: ClassVar[bool] = False
-    """Whether the scorer can judge an item that had no ratings. If not, the user's mean stands in."""
+    """Whether the scorer can judge an item that had no ratings. If not, the mean and the user's bias stand in."""
 
     @property
     def watched_size(self) -> int:

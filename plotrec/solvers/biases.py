@@ -66,7 +66,7 @@ def fit_biases(
             spread = np.mean(biases[side][seen] ** 2 + variance / (counts[side][seen] + shrinkage[side]))
             shrinkage[side] = float(variance / spread)
     # Popular items are rated higher, so the fit leaves the average rating's item above zero and its user below. With
-    # that moved across, either side alone gives about the user's, or the item's, own mean.
+    # that moved across, either side alone is right on average, as unknown users and unrated items need.
     lift = counts[1] @ biases[1] / len(ratings)
     biases = [biases[0] + lift * (counts[0] > 0), biases[1] - lift * (counts[1] > 0)]
     return Biases(mean, biases[0].astype(np.float32), biases[1].astype(np.float32), variance**0.5, *shrinkage)
