@@ -13,7 +13,7 @@ from scrapers.omdb import Omdb
 from scrapers.store import open_store
 from tests.support import QUICK, write
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parent / "fixtures/format-1"
 SCALES = {
     "negative": lambda stars: stars - 8,
     "continuous": lambda stars: stars / 7 + np.random.default_rng(0).normal(0, 0.01, len(stars)),
@@ -120,8 +120,8 @@ def test_two_runs_share_a_data_folder(folder):
 def test_a_model_file_of_format_1_opens_whole():
     """Never remake these fixtures: they stand for what users have stored."""
     model, expected = (
-        plotrec.Recommender.load(FIXTURES / "format-1.plotrec"),
-        pd.read_csv(FIXTURES / "format-1.csv", dtype=str),
+        plotrec.Recommender.load(FIXTURES / "first.plotrec"),
+        pd.read_csv(FIXTURES / "first.csv", dtype=str),
     )
     found = model.recommend(["1", "2"], 40)
     assert found["item"].tolist() == expected["item"].tolist()
@@ -135,7 +135,7 @@ def test_a_model_file_of_format_1_opens_whole():
 
 
 def test_a_plot_store_of_format_1_opens_whole(data):
-    with open_store(write("plots.sqlite", (FIXTURES / "format-1.sqlite").read_bytes())) as store:
+    with open_store(write("plots.sqlite", (FIXTURES / "plots.sqlite").read_bytes())) as store:
         answers = store.answers(Omdb)
     assert {key: answer.status for key, answer in answers.items()} == {
         "tt0000001": "found",
