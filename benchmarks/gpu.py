@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import plotrec
-from plotrec.runtime import Runtime
+from plotrec.core.runtime import Runtime
 
 
 def stage_seconds(data: plotrec.Dataset, model: str, stage: str, device: str) -> float:

@@ -33,5 +33,5 @@ if __name__ == "__main__":
         answers = np.zeros((train.shape[0], 10), int)
         answers[train.user_ids.find(lists["user"]), lists["rank"] - 1] = train.item_ids.find(lists["item"])
     else:
-        answers = model.stars(test.users, test.items)
+        answers = model.estimate(test.users, test.items)
     np.savez(out, seconds=seconds, answers=answers)

@@ -20,10 +20,10 @@ from matplotlib.figure import Figure
 from timing import measure
 
 import plotrec
-from plotrec.evaluation.formats import markdown
+from plotrec.core.runtime import Runtime, available_cores
+from plotrec.encoders.features import Features
+from plotrec.evaluation.report.tables import markdown
 from plotrec.evaluation.splits import make_folds
-from plotrec.runtime import Runtime, available_cores
-from plotrec.text.features import Features
 
 HERE = Path(__file__).resolve().parent
 PEERS = (
@@ -103,7 +103,7 @@ def peers_python(folder: Path) -> Path:
 
 def write_split(data: plotrec.Dataset, folder: Path) -> tuple[plotrec.Dataset, object]:
     fold = make_folds(data, "random", 5, 0)[0]
-    train, features = data.take(fold.is_training), Features(data, Runtime())
+    train, features = data.take(fold.is_training), Features.of(data, Runtime())
     decades = pd.get_dummies(data.items["year"] // 10).to_numpy()
     levels = [pd.get_dummies(codes).to_numpy() for codes in features.user_levels.values()]
     np.savez(

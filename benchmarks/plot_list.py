@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from timing import PLOTREC, measure
 
+from corpora.titles import words_of
 from scrapers.catalogue import read_films
-from scrapers.titles import words_of
 
 UNPACKED_BYTES = 432_000_000
 SERIES_SHARE = 0.35

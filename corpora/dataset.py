@@ -1,9 +1,9 @@
-"""Ratings, catalogue and users, with ids mapped to positions once."""
+"""Events, catalogue and users, with ids mapped to positions once."""
 
 import copy
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,45 +13,19 @@ from numpy.typing import NDArray
 from corpora import schemas
 from corpora.cleaning import year_in_title
 from corpora.errors import InputError
+from corpora.events import Events
 from corpora.ids import Ids
 from corpora.scale import Scale
 from corpora.tables import Source, name_of, read_table
 
-
-@dataclass(frozen=True)
-class Ratings:
-    """Parallel arrays. Those of a `Dataset` are sorted by user and then by item."""
-
-    users: NDArray[np.int32]
-    items: NDArray[np.int32]
-    values: NDArray[np.float32]
-    times: NDArray[np.float64] | None
-
-    @classmethod
-    def from_table(cls, table: pd.DataFrame, user_ids: Ids, item_ids: Ids) -> "Ratings":
-        """In a log of clicks, which has no stars, every value is 1."""
-        values = table["rating"].to_numpy() if "rating" in table else np.ones(len(table), np.float32)
-        times = table["timestamp"].to_numpy() if "timestamp" in table and table["timestamp"].count() else None
-        return cls(user_ids.find_column(table["user"]), item_ids.find_column(table["item"]), values, times)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @property
-    def pairs(self) -> NDArray[np.int64]:
-        """One number for each user and item together."""
-        return self.users.astype(np.int64) << 32 | self.items
-
-    def take(self, rows: NDArray[Any]) -> "Ratings":
-        times = None if self.times is None else self.times[rows]
-        return Ratings(self.users[rows], self.items[rows], self.values[rows], times)
+_EVENT_COLUMNS = ("rating", "weight", "timestamp")
 
 
 class Dataset:
     """What a model learns from. Each table is a data frame or the path of a file.
 
     Args:
-        ratings: user, item, rating and optionally timestamp.
+        ratings: the log of events: user, item, and any of rating, weight and timestamp. Repeats stay.
         items: item, and any of title, genres, year, series and plot.
         users: user, and any attributes.
         plots: item and plot. These take the place of plots in `items`.
@@ -83,15 +57,26 @@ class Dataset:
         self.item_ids = Ids.union(events["item"].cat.categories, details.index, stories.index)
         self.items = catalogue_table(details.reindex(self.item_ids.names), stories.reindex(self.item_ids.names))
         self.users = people.reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
-        self.has_stars = "rating" in events
-        self.ratings = _latest(Ratings.from_table(events, self.user_ids, self.item_ids))
-        self.repeats_dropped = len(events) - len(self.ratings)
+        self.events = events_of(events, self.user_ids, self.item_ids).by_pair()
 
-    def take(self, rows: NDArray[Any]) -> "Dataset":
-        """The same catalogue and users, with only the ratings that the mask `rows` marks."""
-        subset = copy.copy(self)
-        subset.ratings = self.ratings.take(rows)
-        return subset
+    def take(self, chosen: NDArray[np.bool_]) -> "Dataset":
+        """The same catalogue and users, with only the events that the mask marks."""
+        return self.with_events(self.events.take(chosen))
+
+    def with_events(self, events: Events) -> "Dataset":
+        changed = copy.copy(self)
+        changed.events = events
+        vars(changed).pop("ratings", None)
+        return changed
+
+    @cached_property
+    def ratings(self) -> Events:
+        """The latest rating of each pair, sorted by user and then by item."""
+        return self.events.latest_ratings()
+
+    @property
+    def has_ratings(self) -> bool:
+        return self.events.ratings is not None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -117,14 +102,14 @@ class Dataset:
     def has_plot(self) -> NDArray[np.bool_]:
         return (self.items["plot"] != "").to_numpy()
 
-    def to_frame(self, ratings: Ratings | None = None) -> pd.DataFrame:
-        """The ratings, or some of them, under their own ids."""
-        ratings = self.ratings if ratings is None else ratings
+    def to_frame(self, events: Events | None = None) -> pd.DataFrame:
+        """The events, or some of them, under their own ids and in the order that they were given in."""
+        events = self.events if events is None else events
+        events = events if events.rows is None else events.take(np.argsort(events.rows))
         columns = {
-            "user": pd.Categorical.from_codes(ratings.users, pd.Index(self.user_ids.names, dtype=object)),
-            "item": pd.Categorical.from_codes(ratings.items, pd.Index(self.item_ids.names, dtype=object)),
-            "rating": ratings.values if self.has_stars else None,
-            "timestamp": ratings.times,
+            "user": pd.Categorical.from_codes(events.users, pd.Index(self.user_ids.names, dtype=object)),
+            "item": pd.Categorical.from_codes(events.items, pd.Index(self.item_ids.names, dtype=object)),
+            **dict(zip(_EVENT_COLUMNS, (events.ratings, events.weights, events.times), strict=True)),
         }
         return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
@@ -140,8 +125,9 @@ class Dataset:
             "items": len(self.item_ids),
             "rated_items": int(np.count_nonzero(counts)),
             "ratings": len(self.ratings),
-            "repeats_dropped": self.repeats_dropped,
-            "scale": {"low": scale.low, "high": scale.high, "step": scale.step} if self.has_stars else None,
+            "events": len(self.events),
+            "repeats": int(np.count_nonzero(~self.events.is_last_of_pair)),
+            "scale": {"low": scale.low, "high": scale.high, "step": scale.step} if self.has_ratings else None,
             "plot_share_of_rated_items": float(has_plot[counts > 0].mean()),
             "plot_share_of_ratings": float(counts[has_plot].sum() / counts.sum()),
             "fingerprint": digest.hexdigest()[:16],
@@ -177,11 +163,7 @@ def catalogue_table(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFram
     return items
 
 
-def _latest(ratings: Ratings) -> Ratings:
-    """Sort the ratings, and keep the latest of each pair: by time where given, otherwise by row."""
-    pairs = ratings.pairs
-    order = np.argsort(pairs)
-    is_last = np.append(np.diff(pairs[order]) != 0, True)
-    if not is_last.all():
-        order = np.lexsort((pairs,) if ratings.times is None else (np.nan_to_num(ratings.times, nan=-np.inf), pairs))
-    return ratings.take(order[is_last])
+def events_of(table: pd.DataFrame, user_ids: Ids, item_ids: Ids) -> Events:
+    """In the table's order."""
+    optional = (table[name].to_numpy() if name in table and table[name].count() else None for name in _EVENT_COLUMNS)
+    return Events(user_ids.find_column(table["user"]), item_ids.find_column(table["item"]), *optional)

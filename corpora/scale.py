@@ -14,21 +14,26 @@ class Scale:
     high: float
     step: float
     """The gap between neighbouring levels, or 0 on a continuous scale."""
+    relevant: float
+    """The lowest rating that counts as liked."""
 
     @classmethod
     def of(cls, ratings: NDArray[np.floating]) -> "Scale":
         levels = np.unique(ratings)
         # Through text, so that float32's 0.1 stays 0.1.
         low, high = float(str(levels[0])), float(str(levels[-1]))
-        stepped = 1 < len(levels) <= _MOST_LEVELS
-        return cls(low, high, float(f"{np.diff(levels).min():.4g}") if stepped else 0.0)
+        is_stepped = 1 < len(levels) <= _MOST_LEVELS
+        return cls.between(low, high, float(f"{np.diff(levels).min():.4g}") if is_stepped else 0.0)
 
-    @property
-    def relevant(self) -> float:
-        """The lowest level in the top quarter of the range: 4 of 5 stars, 8 of 10."""
-        quarter = (self.high - self.low) / 4
-        level = self.high - (self.step * int(quarter / self.step + 1e-6) if self.step else quarter)
-        return float(f"{level:.7g}")
+    @classmethod
+    def between(cls, low: float, high: float, step: float) -> "Scale":
+        """Liked is from the lowest level in the top quarter of the range: 4 of 5 stars, 8 of 10."""
+        quarter = (high - low) / 4
+        level = high - (step * int(quarter / step + 1e-6) if step else quarter)
+        return cls(low, high, step, float(f"{level:.7g}"))
+
+    def to_arrays(self) -> dict[str, float]:
+        return {"low": self.low, "high": self.high, "step": self.step, "relevant": self.relevant}
 
     def midpoint_below(self, level: float) -> float:
         """A prediction past this rounds to `level` or higher."""

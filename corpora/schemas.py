@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from corpora.errors import InputError
 
 ID_COLUMNS = ("user", "item")
-NUMBER_COLUMNS = ("rating", "timestamp")
+NUMBER_COLUMNS = ("rating", "weight", "timestamp")
 
 _USER = "user userid uid customerid customer memberid reviewerid username"
 _ITEM = (
     "item itemid movieid iid filmid animeid bookid productid gameid showid articleid movie film book product isbn asin"
 )
 _RATING = "rating ratings score stars bookrating userrating overall rate"
+_WEIGHT = "weight plays playcount count quantity minutes"
 _TIME = "timestamp time datetime date ratedat createdat unixreviewtime ts"
 _TITLE = "title name movietitle booktitle"
 _PLOT = "plot description overview synopsis summary plotsummary text"
-NAMEABLE = ("user", "item", "rating", "timestamp", "plot")
+NAMEABLE = ("user", "item", "rating", "weight", "timestamp", "plot")
 
 
 def header_key(name: object) -> str:
@@ -83,7 +84,7 @@ ML_100K_GENRES = """unknown Action Adventure Animation Children's Comedy Crime D
 
 RATINGS = Schema(
     "ratings",
-    {"user": _USER, "item": f"{_ITEM} title", "rating": _RATING, "timestamp": _TIME},
+    {"user": _USER, "item": f"{_ITEM} title", "rating": _RATING, "weight": _WEIGHT, "timestamp": _TIME},
     required=("user", "item"),
     layouts=(_EVENT[:2], _EVENT[:3], _EVENT),
     one_row_each=False,

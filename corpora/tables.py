@@ -22,6 +22,7 @@ _PARSERS: dict[str, Callable[[pd.Series, Locate], Any]] = {
     "user": values.ids,
     "item": values.ids,
     "rating": values.ratings,
+    "weight": values.weights,
     "timestamp": values.timestamps,
     "genres": values.genres,
     "year": values.years,

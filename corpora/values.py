@@ -85,6 +85,13 @@ def ratings(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
     return numbers.astype(np.float32)
 
 
+def weights(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
+    numbers = _numbers(values)
+    is_usable = (numbers >= 0) & (numbers <= np.finfo(np.float32).max)
+    refuse(~is_usable, values, locate, "the weight {} is not a number from 0 up. Correct it, or remove the row.")
+    return numbers.astype(np.float32)
+
+
 def _numbers(values: pd.Series) -> NDArray[np.float64]:
     if not pd.api.types.is_numeric_dtype(values):
         values = pd.to_numeric(values.astype("string").str.strip().str.replace(",", "."), errors="coerce")

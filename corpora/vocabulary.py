@@ -4,20 +4,20 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from nltk.stem.snowball import EnglishStemmer
 from nltk.tokenize import RegexpTokenizer
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
 VOCABULARY_SIZE = 8_000
-SENTENCE_LENGTH = 250
 _MOST_PLOTS_SHARE = 0.5
 
 # Function words only. The usual lists also drop words that carry a plot, such as fire, cry and computer.
-_STOP_WORDS = frozenset(
+STOP_WORDS = tuple(
     """a about after again all also although am an and another any are aren as at be because been before being both
     but by can could couldn d did didn do does doesn doing don during each either even ever every few for from had
     hadn has hasn have haven having he her here hers herself him himself his how however i if in into is isn it
@@ -33,18 +33,18 @@ TOKENIZER = RegexpTokenizer(rf"[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+
 
 
 class _Stems(dict[str, str]):
-    """Stems each distinct word once. Stop words map to ""."""
+    """Stems each distinct word once."""
 
     _stem = EnglishStemmer().stem
 
     def __missing__(self, word: str) -> str:
-        self[word] = "" if word in _STOP_WORDS else self._stem(word)
+        self[word] = self._stem(word)
         return self[word]
 
 
-def tokenize(plots: Iterable[str]) -> list[list[str]]:
+def tokenize(plots: Iterable[str], stop_words: Iterable[str] = STOP_WORDS) -> list[list[str]]:
     """The stems of each plot, without punctuation and stop words."""
-    stems = _Stems()
+    stems = _Stems.fromkeys(stop_words, "")
     words = (TOKENIZER.tokenize(unicodedata.normalize("NFKC", plot).lower()) for plot in plots)
     return [[stem for word in plot if (stem := stems[word])] for plot in words]
 
@@ -53,20 +53,20 @@ def tokenize(plots: Iterable[str]) -> list[list[str]]:
 class Vocabulary:
     words: list[str]
     idf: NDArray[np.float32]
+    stop_words: Sequence[str] = STOP_WORDS
+    sentence_length: int = 250
+    """How many of a plot's known words a network reads."""
 
     @classmethod
     def fit(cls, plots: Sequence[list[str]], size: int = VOCABULARY_SIZE) -> "Vocabulary":
         """The `size` words with the most TF-IDF in all, of those found in at most half of the plots."""
-        words = sorted({word for plot in plots for word in plot})
-        if not words:
+        if not (plots := [plot for plot in plots if plot]):
             return cls([], np.zeros(0, np.float32))
-        encoded = cls(words, np.ones(len(words), np.float32)).read(plots)
-        frequency, total = encoded.counts.getnnz(axis=0), np.count_nonzero(encoded.lengths)
-        idf = (np.log((1 + total) / (1 + frequency)) + 1).astype(np.float32)
-        worth = np.asarray(Plots(encoded.words, idf).tfidf.sum(axis=0)).ravel()
-        ranked = np.argsort(-worth, kind="stable")
-        best = ranked[frequency[ranked] <= _MOST_PLOTS_SHARE * total][:size]
-        return cls([words[n] for n in best], idf[best])
+        vectorizer = TfidfVectorizer(analyzer=iter, sublinear_tf=True, dtype=np.float32)
+        tfidf = vectorizer.fit_transform(plots)
+        ranked = np.argsort(-np.asarray(tfidf.sum(axis=0)).ravel(), kind="stable")
+        best = ranked[tfidf.getnnz(axis=0)[ranked] <= _MOST_PLOTS_SHARE * len(plots)][:size]
+        return cls(vectorizer.get_feature_names_out()[best].tolist(), vectorizer.idf_[best])
 
     def __len__(self) -> int:
         return len(self.words)
@@ -77,7 +77,19 @@ class Vocabulary:
 
     def read(self, plots: Sequence[list[str]]) -> "Plots":
         positions = self.positions
-        return Plots([np.array([positions[w] for w in plot if w in positions], np.int32) for plot in plots], self.idf)
+        return Plots([np.array([positions[w] for w in plot if w in positions], np.int32) for plot in plots], self)
+
+    def to_arrays(self) -> dict[str, Any]:
+        return {
+            "words": self.words,
+            "idf": self.idf,
+            "stop_words": list(self.stop_words),
+            "sentence_length": self.sentence_length,
+        }
+
+    @classmethod
+    def from_arrays(cls, saved: dict[str, Any]) -> "Vocabulary":
+        return cls(saved["words"], saved["idf"], saved["stop_words"], saved["sentence_length"])
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class Plots:
     """Plots as the positions of their known words, and the forms that models read them in."""
 
     words: list[NDArray[np.int32]]
-    idf: NDArray[np.float32]
+    vocabulary: Vocabulary
 
     @cached_property
     def lengths(self) -> NDArray[np.intp]:
@@ -94,24 +106,26 @@ class Plots:
     @cached_property
     def counts(self) -> sparse.csr_matrix:
         words, starts = np.concatenate(self.words), np.append(0, np.cumsum(self.lengths))
-        matrix = sparse.csr_matrix((np.ones(len(words), np.float32), words, starts), (len(self.words), len(self.idf)))
+        matrix = sparse.csr_matrix(
+            (np.ones(len(words), np.float32), words, starts), (len(self.words), len(self.vocabulary))
+        )
         matrix.sum_duplicates()
         return matrix
 
     @cached_property
     def tfidf(self) -> sparse.csr_matrix:
         """Rows have unit length, so that a long plot counts for no more than a short one."""
-        weighted = self.counts.copy()
-        weighted.data = (1 + np.log(weighted.data)) * self.idf[weighted.indices]
-        return normalize(weighted, copy=False)
+        transformer = TfidfTransformer(sublinear_tf=True)
+        transformer.idf_ = self.vocabulary.idf
+        return transformer.transform(self.counts)
 
     @cached_property
     def sentences(self) -> NDArray[np.int32]:
-        """A row of word positions for each plot, cut to `SENTENCE_LENGTH` and padded with the vocabulary's size.
+        """A row of word positions for each plot, cut to the sentence length and padded with the vocabulary's size.
 
         Indexing the word vectors with a row gives that plot's sentence matrix.
         """
-        rows = np.full((len(self.words), SENTENCE_LENGTH), len(self.idf), np.int32)
+        rows = np.full((len(self.words), self.vocabulary.sentence_length), len(self.vocabulary), np.int32)
         for row, words in zip(rows, self.words, strict=True):
-            row[: len(words)] = words[:SENTENCE_LENGTH]
+            row[: len(words)] = words[: len(row)]
         return rows

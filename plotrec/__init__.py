@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from corpora.dataset import Dataset
     from corpora.errors import InputError, PlotrecError, UnknownId
     from corpora.sample import sample
-    from corpora.sources import load
     from plotrec.evaluation.experiment import evaluate
     from plotrec.evaluation.results import Results
     from plotrec.evaluation.tuning import tune
-    from plotrec.fitting import train
-    from plotrec.recommender import Recommender
+    from plotrec.recommender.recommender import Recommender
+    from plotrec.recommender.training import train
+    from scrapers.datasets import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,13 +34,13 @@ _HOMES = {
     "Dataset": "corpora.dataset",
     "InputError": "corpora.errors",
     "PlotrecError": "corpora.errors",
-    "Recommender": "plotrec.recommender",
+    "Recommender": "plotrec.recommender.recommender",
     "Results": "plotrec.evaluation.results",
     "UnknownId": "corpora.errors",
     "evaluate": "plotrec.evaluation.experiment",
-    "load": "corpora.sources",
+    "load": "scrapers.datasets",
     "sample": "corpora.sample",
-    "train": "plotrec.fitting",
+    "train": "plotrec.recommender.training",
     "tune": "plotrec.evaluation.tuning",
 }
 

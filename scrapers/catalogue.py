@@ -8,15 +8,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from corpora import movielens, schemas
+from corpora import schemas
 from corpora.dataset import catalogue_table
 from corpora.errors import InputError
 from corpora.progress import Progress
-from corpora.sources import open_source
+from corpora.sources import open_files
 from corpora.tables import Source, name_of, read_table
+from corpora.titles import Name, names_of
+from scrapers import movielens
 from scrapers.films import Film
+from scrapers.imdb_titles import Listed, parse_listed
 from scrapers.matching import Matcher
-from scrapers.titles import Listed, Name, names_of, parse_listed
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +79,7 @@ def imdb_ids(films: Sequence[Film], links: Source | None, progress: Progress) ->
     release = next((name for name in _LINKED_RELEASES if movielens.archive_path(name).exists()), None)
     if not release:
         log.info("IMDb ids come from ml-32m, a download of about 240 MB. To do without it, give --links FILE.")
-    with open_source(movielens.fetch_release(release or _LINKED_RELEASES[0], progress), progress) as found:
+    with open_files(movielens.fetch_release(release or _LINKED_RELEASES[0], progress)) as found:
         theirs, ids = {film.item: film for film in read_films(found["items"], None)}, _read_links(found["links"])
     # ml-1m and ml-10m share their ids with later releases. ml-100k and users' own files only look as if they did.
     agreeing = sum(bool(_keys(film) & _keys(theirs[film.item])) for film in films if film.item in theirs)

@@ -5,15 +5,15 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from corpora import http
-from corpora.downloads import download
 from corpora.errors import InputError
 from corpora.home import home
 from corpora.progress import Progress
+from scrapers import http
+from scrapers.downloads import download
 from scrapers.films import Answer, Film
 from scrapers.imdb_lists import plot_of, read_aliases, read_plots
+from scrapers.imdb_titles import parse_listed
 from scrapers.matching import Matcher
-from scrapers.titles import parse_listed
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from corpora.titles import Name, names_of
 from scrapers.films import Film
-from scrapers.titles import Listed, Name, names_of
+from scrapers.imdb_titles import Listed
 
 _MOST_YEARS_APART = 3
 _DISTINCTIVE_LETTERS = 11  # a shorter name is too often shared to survive a wrong year or spelling
@@ -71,7 +72,7 @@ class Matcher:
     def decide(self) -> dict[Film, list[str]]:
         """For each film, one title if it is sure, several if it could be any of them, and otherwise none."""
         ranked = {film: sorted(self._candidates[film].values()) for film in self._films}
-        contenders = {film: [c for c in found if _rivals(found[0], c)] for film, found in ranked.items()}
+        contenders = {film: [c for c in found if _competes(found[0], c)] for film, found in ranked.items()}
         # A title that fits one film well is not also a poor match's.
         best: dict[str, Candidate] = {}
         for (winner,) in (found for found in contenders.values() if len(found) == 1):
@@ -114,7 +115,7 @@ def _is_similar(ours: Name, theirs: Name, years_apart: int) -> bool:
     return has_subtitles and not years_apart and set(theirs.numbers) < set(ours.numbers)
 
 
-def _rivals(best: Candidate, other: Candidate) -> bool:
+def _competes(best: Candidate, other: Candidate) -> bool:
     if best.is_weak or best.years_apart:
         return other.is_weak == best.is_weak and (best.is_video or not other.is_video)
     if best.is_video:  # MovieLens's years are often one out, and most of its films were shown in cinemas

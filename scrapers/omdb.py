@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import requests
 
-from corpora import http
 from corpora.errors import InputError
+from scrapers import http
 from scrapers.films import Answer, Film
 
 KEY_VARIABLE = "OMDB_API_KEY"

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import requests
 
-from corpora import http
 from corpora.errors import InputError
+from scrapers import http
 from scrapers.films import Answer, Film
 from scrapers.wikitext import plot_section
 

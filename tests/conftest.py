@@ -6,9 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import plotrec
-from corpora import http
 from plotrec.cli.main import main
-from scrapers import wikipedia
+from scrapers import http, wikipedia
 from tests.servers import serving
 from tests.support import QUICK
 

@@ -9,8 +9,9 @@ import torch
 from threadpoolctl import threadpool_info
 
 import plotrec
-from plotrec.models.nmf_head import taste_space
-from plotrec.runtime import available_cores
+from plotrec.core.runtime import available_cores
+from plotrec.models.default.cold_start import taste_space
+from tests.checks import check_non_negative
 from tests.support import QUICK, rmse
 
 
@@ -24,11 +25,7 @@ def everything(model):
 
 @pytest.mark.parametrize("model", ["mkcnn-nmf", "nmf", "paper-mkcnn-nmf", "paper-cnn-nmf"])
 def test_factors_are_non_negative(data, model):
-    scorer = fit(data, model).scorer
-    factors = scorer.rated.factors if hasattr(scorer, "rated") else scorer
-    for side in (factors.users.factors, factors.items.factors):
-        assert side.min() >= 0
-        assert side.std() > 0.01
+    check_non_negative(fit(data, model))
 
 
 def test_kernel_weights_are_convex_and_name_the_four_layers(trained):
@@ -44,8 +41,8 @@ def test_the_cnn_alone_reads_new_plots(data):
     model, test = fit(data.take(~is_new), settings=layers), data.ratings.take(is_new)
     assert list(model.kernel_weights.values()) == pytest.approx([0.2, 0.1, 0.1, 0.6])
     blind = fit(data.take(~is_new), "bias")
-    assert rmse(model.stars(test.users, test.items), test.values) < 0.97 * rmse(
-        blind.stars(test.users, test.items), test.values
+    assert rmse(model.estimate(test.users, test.items), test.values) < 0.97 * rmse(
+        blind.estimate(test.users, test.items), test.values
     )
 
 
@@ -85,10 +82,11 @@ def test_threads_never_outnumber_the_cores(data):
     assert seen == {(1, available_cores())}
 
 
-def test_time_offsets_learn_a_sitting_and_ignore_other_days(data):
+def test_time_offsets_learn_a_session_and_ignore_other_days(data):
     days = np.random.default_rng(0).integers(2, size=len(data.ratings))
-    moody = data.take(np.ones(len(days), bool))
-    moody.ratings = dataclasses.replace(data.ratings, values=data.ratings.values + np.float32(days), times=days * 9e4)
+    moody = data.with_events(
+        dataclasses.replace(data.events, ratings=data.events.values + np.float32(days), times=days * 9e4)
+    )
     model = fit(moody, "nmf", settings={"time": True})
     low, high, later = (model.scorer.predict(*np.array([[5], [5]]), np.array([time])) for time in (0.0, 9e4, 9e8))
     assert high - low > 0.6

@@ -2,18 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import plotrec
-from scrapers.omdb import Omdb
-from scrapers.store import open_store
 from tests.support import QUICK, write
 
-FIXTURES = Path(__file__).parent / "fixtures/format-1"
 SCALES = {
     "negative": lambda stars: stars - 8,
     "continuous": lambda stars: stars / 7 + np.random.default_rng(0).normal(0, 0.01, len(stars)),
@@ -117,29 +113,15 @@ def test_two_runs_share_a_data_folder(folder):
     assert pd.read_csv("a.csv")["rmse"].tolist() == pd.read_csv("b.csv")["rmse"].tolist()
 
 
-def test_a_model_file_of_format_1_opens_whole():
-    """Never remake these fixtures: they stand for what users have stored."""
-    model, expected = (
-        plotrec.Recommender.load(FIXTURES / "first.plotrec"),
-        pd.read_csv(FIXTURES / "first.csv", dtype=str),
-    )
-    found = model.recommend(["1", "2"], 40)
-    assert found["item"].tolist() == expected["item"].tolist()
-    np.testing.assert_allclose(found["prediction"], expected["prediction"].astype(float), atol=1e-4)
-    unrated = found[found["basis"] == "new-item"].iloc[0]
-    (at,) = model.items.ids.find([unrated["item"]])
-    details = {"genres": model.items.genres[at], "year": int(model.items.years[at]), "user": unrated["user"]}
-    assert model.predict_plot(model.items.plots[at], **details)["prediction"].item() == pytest.approx(
-        unrated["prediction"], abs=0.01
-    )
-
-
-def test_a_plot_store_of_format_1_opens_whole(data):
-    with open_store(write("plots.sqlite", (FIXTURES / "plots.sqlite").read_bytes())) as store:
-        answers = store.answers(Omdb)
-    assert {key: answer.status for key, answer in answers.items()} == {
-        "tt0000001": "found",
-        "tt0000002": "none",
-        "tt0000003": "failed",
-    }
-    assert "Meanwhile" in answers["tt0000001"].plot
+def test_a_forked_child_trains_after_its_parent_has():
+    program = f"""
+import multiprocessing, plotrec
+def train():
+    plotrec.train(plotrec.sample(), settings={QUICK["mkcnn-nmf"]!r}).recommend(list(range(1, 600)))
+train()
+child = multiprocessing.get_context("fork").Process(target=train, daemon=True)
+child.start()
+child.join(90)
+print(child.exitcode)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "0\n"

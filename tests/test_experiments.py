@@ -1,6 +1,5 @@
 """Splits, statistics, tuning, outputs, and runs that survive."""
 
-import copy
 import dataclasses
 import json
 import subprocess
@@ -17,20 +16,18 @@ from sklearn.metrics import roc_auc_score
 
 import plotrec
 from corpora.home import home
+from corpora.title_index import series_codes
 from plotrec.evaluation import statistics
 from plotrec.evaluation.metrics import Thresholds, rating_metrics
 from plotrec.evaluation.splits import SPLITS, make_folds
-from plotrec.models.pmf import Pmf
-from plotrec.titles import series_codes
+from plotrec.models.baselines.pmf import Pmf
 from tests.support import QUICK, free_port, wait_for_port
 
 MODELS = ["bias", "pmf", "mkcnn-nmf"]
 
 
 def with_values(data, values):
-    changed = copy.copy(data)
-    changed.ratings = dataclasses.replace(data.ratings, values=values.astype(np.float32))
-    return changed
+    return data.with_events(dataclasses.replace(data.events, ratings=values.astype(np.float32)))
 
 
 def scores(results):
@@ -59,7 +56,7 @@ def test_no_split_leaks(data, split, holdout):
             assert len(test) == pytest.approx(500 if holdout else 1000, abs=2)
         if split == "leave-one-out":
             assert (train.times <= test.times[np.searchsorted(test.users, train.users)]).all()
-            assert not np.isin(test.users[:, None].astype(np.int64) << 32 | fold.rivals, data.ratings.pairs).any()
+            assert not np.isin(test.users[:, None].astype(np.int64) << 32 | fold.negatives, data.ratings.pairs).any()
 
 
 def test_new_users_are_folded_in_and_scored_apart(data):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from corpora import http
 from corpora.home import home
+from scrapers import http
 from tests.servers import Reply, checksums, plot_list, sparql_engine, zipped
 from tests.support import write
 

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import os
 import subprocess
@@ -9,15 +10,16 @@ import pytest
 from safetensors.numpy import save_file
 
 import plotrec
-from plotrec import model_file as format_module
-from plotrec.model_file import read_model, write_model
+from plotrec.core.fields import flatten, unflatten
+from plotrec.storage import model_file as format_module
+from plotrec.storage.model_file import read_model, write_model
 from tests.support import write
 
 
 def test_arrays_that_are_not_contiguous_survive():
     array = np.arange(12.0).reshape(3, 4).T[::2]
-    write_model("m", {}, {"a": array})
-    np.testing.assert_array_equal(read_model("m")[1]["a"], array)
+    write_model("m", {"a": array})
+    np.testing.assert_array_equal(read_model("m")["a"], array)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped", "empty", "pickle", "foreign"])
@@ -68,3 +70,19 @@ def test_predicting_imports_no_heavy_library(model_file):
         "print(*{'torch', 'numba', 'scipy', 'sklearn', 'gensim', 'nltk', 'duckdb'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
+
+
+def test_an_outside_scorer_may_gain_a_field_with_a_default():
+    before = dataclasses.make_dataclass("Scorer", [("means", np.ndarray)])
+    after = dataclasses.make_dataclass("Scorer", [("means", np.ndarray), ("gain", float, 2.0)])
+    assert unflatten(after, flatten(before(np.ones(1)))) == after(np.ones(1), 2.0)
+
+
+def test_a_file_keeps_the_constants_that_it_was_made_with(model_file):
+    def visitor(path):
+        return plotrec.Recommender.load(path).recommend(ratings={2: 5, 3: 1}, by="rating")["prediction"].tolist()
+
+    parts = read_model(model_file)
+    parts["scorer"]["rated"]["factors"]["fold_in"]["noise_inflation"] = 9.0
+    write_model("other", parts)
+    assert visitor("other") != visitor(model_file)

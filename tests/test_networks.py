@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 import plotrec
+from plotrec.core.runtime import Runtime
+from plotrec.encoders.features import Features
 from plotrec.models import registry
 from plotrec.models.networks.inputs import Inputs
 from plotrec.models.networks.network import runs
-from plotrec.runtime import Runtime
-from plotrec.text.features import Features
 
 USERS, ITEMS = torch.tensor([3, 9]), torch.tensor([[1, 5, 7], [5, 2, 0]])
 
 
 def build(name, data, **settings):
     torch.manual_seed(0)
-    inputs = Inputs.of(data, Features(data, Runtime()), 3.0, 1.0, with_history=True)
+    inputs = Inputs.of(data, Features.of(data, Runtime()), 3.0, 1.0, with_history=True)
     network = registry.configure([name], settings)[name].network(inputs).eval()
     for weight in network.parameters():
         torch.nn.init.normal_(weight, std=0.3)

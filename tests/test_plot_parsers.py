@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from corpora.cleaning import year_in_title
 from corpora.progress import silent
+from corpora.titles import names_of
 from plotrec import InputError
 from scrapers import imdb_lists
 from scrapers.catalogue import imdb_id
 from scrapers.films import Film
 from scrapers.imdb import Imdb
+from scrapers.imdb_titles import Listed, parse_listed
 from scrapers.matching import Matcher
-from scrapers.titles import Listed, names_of, parse_listed
 from scrapers.wikitext import plot_section
 from tests.servers import plot_list
 from tests.support import write

@@ -1,6 +1,5 @@
 """Lists, new users, new items, similarity and reasons."""
 
-import dataclasses
 import io
 import tracemalloc
 
@@ -14,13 +13,13 @@ from sklearn.metrics import ndcg_score
 
 import plotrec
 from corpora.ids import Ids
+from corpora.title_index import TitleIndex, series_codes
 from plotrec import InputError, UnknownId
-from plotrec.evaluation.ranking import score_lists
-from plotrec.history import History
-from plotrec.models.item_weights import ItemWeights
-from plotrec.models.newcomers import UserPrior
+from plotrec.core.history import History
+from plotrec.evaluation.list_metrics import score_lists
 from plotrec.solvers.ease import ease_weights
-from plotrec.titles import TitleIndex, series_codes
+from plotrec.solvers.item_weights import ItemWeights
+from tests.checks import check_parts_add_up
 from tests.support import QUICK, rmse, write
 
 SPACE = "Ada, a weary astronaut, intercepts an alien signal near the frozen moon. The pilot charts a wormhole. "
@@ -43,6 +42,28 @@ def test_ease_matches_one_ridge_regression_for_each_item():
         others = np.delete(watched, item, axis=1)
         expected = np.linalg.solve(others.T @ others + 3 * np.eye(6), others.T @ watched[:, item])
         np.testing.assert_allclose(weights[:, item], np.insert(expected, item, 0), atol=1e-5)
+
+
+def test_ease_survives_a_penalty_that_single_precision_loses():
+    twins = np.full((2, 2), 1e6, np.float32)
+    np.testing.assert_allclose(ease_weights(twins, 1e-3), [[0, 1], [1, 0]], atol=1e-4)
+    with pytest.raises(InputError, match="penalty 1e-12 is too small"):
+        ease_weights(twins, 1e-12)
+
+
+@pytest.mark.parametrize("n", [1, 10, 16, 17, 60])
+def test_ties_fall_to_the_more_popular_item(data, n):
+    model = plotrec.train(data, "mean")
+    unseen = [
+        item for item in model.items.ids.at(model.items.by_popularity) if item not in set(model.ratings_of(5)["item"])
+    ]
+    assert model.recommend(5, n)["item"].tolist() == unseen[:n]
+
+
+@given(st.integers(1, 150), st.integers(1, 119), st.sampled_from([None, 1]), st.sampled_from(["auto", "rating"]))
+def test_a_shorter_list_is_the_start_of_a_longer_one(trained, user, n, per_series, by):
+    short, long = (trained.recommend(user, size, by=by, max_per_series=per_series) for size in (n, 120))
+    pd.testing.assert_frame_equal(short, long.head(n))
 
 
 def test_compiled_sums_match_numpy_even_for_a_long_history():
@@ -91,7 +112,7 @@ def test_a_list_holds_exactly_what_is_left(trained, n, excluded, by, user):
 
 def test_a_catalogue_larger_than_the_watched_items_is_still_listed_whole(data):
     model = plotrec.train(data, "nmf", settings=QUICK["nmf"] | {"watched_items": 30})
-    assert model.watching.long.table.shape == (30, 30)
+    assert model.ranker.long.table.shape == (30, 30)
     assert len(model.recommend(5, 500)) == 120 - len(model.ratings_of(5))
 
 
@@ -194,18 +215,20 @@ def test_similar(trained, data):
 
 @given(st.integers(1, 151), st.integers(1, 120))
 def test_the_parts_of_an_explanation_add_up(trained, user, item):
-    found = trained.explain(user, item, phrases=False)
-    assert found.parts["value"].sum() == pytest.approx(trained.predict(user, item)["prediction"].item(), abs=1e-5)
+    check_parts_add_up(trained, user, item)
 
 
 def test_a_ratings_effect_is_what_its_surprise_adds(data):
     model = plotrec.train(data, "pmf", settings={"factors": 6})
-    prior, items = UserPrior(model.scorer, model.users.history, model.users.stars()), np.arange(8)
+    prior, items = model.scorer.user_prior(model.users.rated), np.arange(8)
 
     def fit_with_item_20_and_error_on_item_0(first):
-        user = prior.users(History.of(np.array([8]), items), np.float32([first, 1, 2, 3, 4, 5, 4, 3]))
-        scorer = dataclasses.replace(model.scorer, users=user)
-        return scorer.gain * user.centred[0] @ scorer.items.centred[20], scorer.score_all(np.array([0]))[0, 0] - first
+        scorer = model.scorer.with_users(
+            prior, History.of(np.array([8]), items), np.float32([first, 1, 2, 3, 4, 5, 4, 3])
+        )
+        return scorer.gain * scorer.users.centred[0] @ scorer.items.centred[20], scorer.score_all(np.array([0]))[
+            0, 0
+        ] - first
 
     expected = optimize.brentq(lambda stars: fit_with_item_20_and_error_on_item_0(stars)[1], -5, 15)
     added = fit_with_item_20_and_error_on_item_0(1)[0] - fit_with_item_20_and_error_on_item_0(expected)[0]

@@ -129,7 +129,7 @@ def test_columns_can_be_named():
 
 def test_a_pair_rated_twice_keeps_its_latest_rating():
     timed = plotrec.load(write("a.csv", "user,item,rating,timestamp\n1,1,5,200\n1,1,2,100\n1,2,3,100\n"))
-    assert (timed.ratings.values.tolist(), timed.repeats_dropped) == ([5, 3], 1)
+    assert (timed.ratings.values.tolist(), timed.summary()["repeats"], len(timed.events)) == ([5, 3], 1, 3)
     assert plotrec.load(write("b.csv", "user,item,rating\n1,1,5\n1,1,2\n")).ratings.values.tolist() == [2]
 
 
@@ -187,7 +187,8 @@ def test_side_tables_that_cannot_be_right_are_refused():
 def test_the_order_of_rows_changes_nothing(data):
     tables = data.to_frame(), data.items.rename_axis("item"), data.users.rename_axis("user")
     shuffled = plotrec.Dataset(*(table.sample(frac=1, random_state=0) for table in tables))
-    pd.testing.assert_frame_equal(shuffled.to_frame(), data.to_frame())
+    for name in ("users", "items", "ratings", "times"):
+        np.testing.assert_array_equal(getattr(shuffled.events, name), getattr(data.events, name))
     pd.testing.assert_frame_equal(shuffled.items, data.items)
     pd.testing.assert_frame_equal(shuffled.users, data.users)
 

@@ -10,10 +10,11 @@ from torch.nn import functional
 
 from corpora.cleaning import clean_plot, clean_text, split_genres, year_in_title
 from corpora.vocabulary import Vocabulary, tokenize
-from plotrec.text.attributes import ItemAttributes, user_levels
-from plotrec.text.cnn import WIDTHS, PlotCnn
-from plotrec.text.kernels import fit_kernel_ridge
-from plotrec.training import run_epochs
+from plotrec.core.torch_loop import run_epochs
+from plotrec.encoders.genres_and_years import GenresAndYears
+from plotrec.encoders.networks.cnn import WIDTHS, PlotCnn
+from plotrec.encoders.user_attributes import user_levels
+from plotrec.solvers.kernel_ridge import fit_kernel_ridge
 
 
 @pytest.mark.parametrize(
@@ -124,8 +125,8 @@ def test_an_item_is_predicted_without_its_own_target():
 
 
 def test_a_year_past_the_catalogue_counts_as_its_latest():
-    attributes = ItemAttributes.fit(["Drama"] * 50, np.linspace(1950, 2000, 50))
-    rows = attributes.blocks(["drama"] * 3, np.array([2000.0, 2030.0, 1950.0]))["year"]
+    attributes = GenresAndYears.fit(pd.DataFrame({"genres": "Drama", "year": np.linspace(1950, 2000, 50)}))
+    rows = attributes.blocks(pd.DataFrame({"genres": "drama", "year": [2000.0, 2030.0, 1950.0]}))["year"]
     np.testing.assert_array_equal(rows[0], rows[1])
     assert not np.allclose(rows[0], rows[2])
 

@@ -91,7 +91,7 @@ def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
 def describe(summary: dict[str, Any]) -> str:
     from corpora.scale import Scale
 
-    scale = f"from {Scale(**summary['scale'])}" if summary["scale"] else "without stars"
+    scale = f"from {Scale.between(**summary['scale'])}" if summary["scale"] else "without stars"
     lines = [
         f"{summary['name']}: {summary['users']:,} users, {summary['items']:,} items "
         f"({summary['rated_items']:,} rated), {summary['ratings']:,} ratings {scale}.",
@@ -100,6 +100,6 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     if not summary["plot_share_of_ratings"]:
         lines[-1] += " To use text, give --plots FILE, or run `plotrec fetch-plots`."
-    if summary["repeats_dropped"]:
-        lines.append(f"{summary['repeats_dropped']:,} ratings gave way to a later one of the same user and item.")
+    if summary["repeats"]:
+        lines.append(f"{summary['repeats']:,} events repeat a user and an item. A pair's latest rating counts.")
     return "\n".join([*lines, SAMPLE_WARNING] if summary["generated"] else lines)

@@ -50,13 +50,14 @@ def evaluate(
 ) -> None:
     """Compare models on the same folds."""
     from plotrec.cli.display import print_table, progress_bars
-    from plotrec.evaluation import experiment, formats
+    from plotrec.evaluation import experiment
+    from plotrec.evaluation.report import tables
 
     options.check_outputs(
         json_out, report, *(table or ()), inputs=[*source.files(), fitting.config, test, *(sweep or ())]
     )
     for path in table or ():
-        formats.writer_for(path)
+        tables.writer_for(path)
     sweeps = [_read_sweep(path) for path in sweep or ()]
     configured, arguments = fitting.arguments()
     listed = configured if models is None else models
@@ -86,9 +87,9 @@ def evaluate(
         if report:
             results.save_report(report, sweeps, shlex.join(["plotrec", *sys.argv[1:]]))
     finally:  # files come first, as a reader such as `head` may close standard output
-        heading, notes = formats.captions(results)
+        heading, notes = tables.captions(results)
         print(heading, end="\n\n")
-        for header, *rows in formats.tables(results):
+        for header, *rows in tables.tables(results):
             print_table(header, rows)
             print()
         print(*notes, sep="\n")

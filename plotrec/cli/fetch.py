@@ -35,11 +35,10 @@ def fetch_plots(
     plots: Annotated[Path | None, Option(help="Plots that you have already; only the rest are fetched.")] = None,
 ) -> None:
     """Download MovieLens, and find a plot for each film. A stopped run goes on where it was."""
-    from corpora import movielens
     from corpora.home import home
-    from corpora.sources import SAMPLE, open_source
     from plotrec.cli.display import progress_bars
-    from scrapers import catalogue
+    from scrapers import catalogue, movielens
+    from scrapers.datasets import SAMPLE, open_source
     from scrapers.harvest import harvest
     from scrapers.store import open_store
 

@@ -14,7 +14,7 @@ from corpora.errors import InputError
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
-    from plotrec.recommender import Recommender
+    from plotrec.recommender.recommender import Recommender
 
 _DATA, _COLUMNS, _FITTING, _WORKERS = "Data", "Column names, where the usual ones are not used", "Fitting", "Long runs"
 
@@ -52,6 +52,7 @@ class Columns:
     user_column: Column = None
     item_column: Column = None
     rating_column: Column = None
+    weight_column: Column = None
     timestamp_column: Column = None
     plot_column: Column = None
 
@@ -84,8 +85,8 @@ class Data:
 
     def load(self, columns: Columns) -> "Dataset":
         """Load the data, and show what it holds before any fitting starts."""
-        from corpora.sources import load
         from plotrec.cli.display import describe, note, progress_bars
+        from scrapers.datasets import load
 
         with progress_bars() as progress:
             dataset = load(**vars(self), columns=columns.names(), progress=progress)
@@ -167,7 +168,7 @@ def split_assignments(option: str, assignments: list[str] | None) -> dict[str, s
 def load_model(path: Path) -> "Recommender":
     from corpora.progress import SAMPLE_WARNING
     from plotrec.cli.display import note
-    from plotrec.recommender import Recommender
+    from plotrec.recommender.recommender import Recommender
 
     recommender = Recommender.load(path)
     if recommender.info["data"]["generated"]:

@@ -22,7 +22,7 @@ def serve(
 
         from plotrec.server.app import create_app
     from plotrec.cli.display import note
-    from plotrec.runtime import one_blas_thread
+    from plotrec.core.runtime import one_blas_thread
     from plotrec.server.guards import LOOPBACK_NAMES
 
     try:

@@ -12,9 +12,9 @@ import numpy as np
 
 from corpora.errors import PlotrecError
 from corpora.home import home
-from plotrec.arrays import flatten, unflatten
+from plotrec.core.fields import flatten, unflatten
 from plotrec.evaluation.tasks import Outcome, Plan, Task
-from plotrec.model_file import read_model, write_model
+from plotrec.storage.model_file import read_model, write_model
 
 log = logging.getLogger(__name__)
 
@@ -34,27 +34,27 @@ class Checkpoints:
     def __init__(self, plan: Plan) -> None:
         data, self._folder = plan.data, home() / "runs"
         tables = (table.to_csv() for table in (data.items, data.users))
-        choices = (plan.split, plan.seed, plan.device, plan.relevant, plan.scores_lists, data.has_stars, versions())
-        common = _digest([*flatten(data.ratings).values(), *tables, choices])
+        choices = (plan.split, plan.seed, plan.device, plan.relevant, plan.scores_lists, data.has_ratings, versions())
+        common = _digest([*flatten(data.events).values(), *tables, choices])
         self._folds = [_digest([common, *flatten(fold).values()]) for fold in plan.folds]
 
     def _path(self, task: Task) -> Path:
-        entrant = task.entrant
+        spec = task.spec
         # A model from another package has source of its own.
-        source = Path(inspect.getfile(type(entrant.config))).read_bytes()
-        key = _digest([self._folds[task.fold], entrant.name, entrant.config.settings(), entrant.shuffles_plots, source])
+        source = Path(inspect.getfile(type(spec.config))).read_bytes()
+        key = _digest([self._folds[task.fold], spec.name, spec.config.settings(), spec.shuffles_plots, source])
         return self._folder / f"{key[:32]}.safetensors"
 
     def find(self, task: Task) -> Outcome | None:
         try:
-            return unflatten(Outcome, read_model(self._path(task))[1])
+            return unflatten(Outcome, read_model(self._path(task)))
         except PlotrecError:  # not there, or damaged: either way the fit is done again
             return None
 
     def keep(self, task: Task, outcome: Outcome) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_model(self._path(task), {}, flatten(outcome))
+            write_model(self._path(task), flatten(outcome))
         except (OSError, PlotrecError):
             log.warning("Cannot keep this fit in %s. The run goes on, but a new run would repeat it.", self._folder)
 

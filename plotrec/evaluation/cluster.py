@@ -10,9 +10,9 @@ from typing import Any
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
 
 from corpora.errors import InputError, PlotrecError
+from plotrec.core.runtime import Runtime
 from plotrec.evaluation.checkpoints import versions
-from plotrec.evaluation.tasks import Outcome, Plan, Task, Workbench
-from plotrec.runtime import Runtime
+from plotrec.evaluation.tasks import Outcome, Plan, Runner, Task
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class _Delivery(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         runtime = Runtime.of(self.plan.seed, self.plan.device, self.threads or worker.state.nthreads, None)
-        self.workbench = Workbench(self.plan, runtime)
+        self.runner = Runner(self.plan, runtime)
         worker.log_event("plotrec", "received the data")
 
 
@@ -40,7 +40,7 @@ def _attempt(delivery_name: str, task: Task) -> Outcome | Exception:
             f"A worker has plotrec {versions()['plotrec']}, not {delivery.source}. Install the same on all."
         )
     with _one_at_a_time:
-        return delivery.workbench.attempt(task)
+        return delivery.runner.attempt(task)
 
 
 def run_on_workers(

@@ -10,16 +10,16 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError, needing
 from corpora.progress import Progress
 from corpora.tables import Source
+from plotrec.core.runtime import Runtime
+from plotrec.encoders.features import Features
 from plotrec.evaluation import splits
 from plotrec.evaluation.checkpoints import Checkpoints, versions
-from plotrec.evaluation.lineups import entrants
+from plotrec.evaluation.lineups import model_specs
 from plotrec.evaluation.metrics import Thresholds
 from plotrec.evaluation.results import Results
 from plotrec.evaluation.tally import FoldFacts, Tally
-from plotrec.evaluation.tasks import Entrant, Outcome, Plan, Task, Workbench
-from plotrec.fitting import check_dataset
-from plotrec.runtime import Runtime
-from plotrec.text.features import Features
+from plotrec.evaluation.tasks import ModelSpec, Outcome, Plan, Runner, Task
+from plotrec.recommender.training import check_dataset
 
 log = logging.getLogger(__name__)
 
@@ -79,10 +79,10 @@ def evaluate(
     """
     check_dataset(data)
     execution = Execution(Runtime.of(seed, device, threads, progress), jobs, scheduler, resume)
-    features, thresholds = Features(data, execution.runtime), thresholds_for(data, relevant, recommended)
+    features, thresholds = Features.of(data, execution.runtime), thresholds_for(data, relevant, recommended)
     if test is not None and (split != "random" or holdout or write_folds):
         raise InputError("A test file takes the place of folds, so it goes with no split or hold-out.")
-    chosen = entrants(models, ablate, settings, data, features)
+    chosen = model_specs(models, ablate, settings, data, features)
     parts = splits.make_folds(data, split, folds, seed, holdout) if test is None else [splits.given_fold(data, test)]
     if write_folds:
         splits.write_folds(data, parts, write_folds)
@@ -100,7 +100,7 @@ def thresholds_for(data: Dataset, relevant: float | None = None, recommended: fl
 
 def run(
     data: Dataset,
-    chosen: list[Entrant],
+    chosen: list[ModelSpec],
     folds: list[splits.Fold],
     split: str,
     lists: bool,
@@ -112,14 +112,14 @@ def run(
     lists = lists or split == "leave-one-out" or any("stars" not in e.config.requirements() for e in chosen)
     plan = Plan(data, folds, split, runtime.seed, runtime.device, thresholds.relevant, lists)
     facts = [FoldFacts.of(plan, fold) for fold in folds]
-    tasks = [Task(entrant, number) for number in range(len(folds)) for entrant in chosen]
-    tallies, failures, reused = {entrant.label: Tally() for entrant in chosen}, dict[str, Exception](), 0
+    tasks = [Task(spec, number) for number in range(len(folds)) for spec in chosen]
+    tallies, failures, reused = {spec.label: Tally() for spec in chosen}, dict[str, Exception](), 0
     runtime.progress(_STAGE, 0, len(tasks))
     for done, (task, outcome, is_reused) in enumerate(_outcomes(plan, tasks, execution, features), 1):
         if isinstance(outcome, Exception):
-            failures.setdefault(task.entrant.label, outcome)
+            failures.setdefault(task.spec.label, outcome)
         else:
-            tallies[task.entrant.label].add(plan, task.fold, facts[task.fold], outcome, thresholds, scale)
+            tallies[task.spec.label].add(plan, task.fold, facts[task.fold], outcome, thresholds, scale)
         reused += is_reused
         runtime.progress(_STAGE, done, len(tasks))
     if len(failures) == len(chosen):
@@ -127,7 +127,7 @@ def run(
     for label, error in failures.items():
         log.warning("%s failed, and is left out. %s", label, error)
         del tallies[label]
-    settings = {entrant.label: entrant.config.settings() for entrant in chosen}
+    settings = {spec.label: spec.config.settings() for spec in chosen}
     sizes = [fact.sizes for fact in facts]
     return Results(
         data.summary(), split, runtime.seed, thresholds, settings, sizes, tallies, failures, reused, versions()
@@ -150,8 +150,8 @@ def _outcomes(
             from plotrec.evaluation.cluster import run_on_workers
         fresh = run_on_workers(plan, pending, execution.scheduler, jobs, runtime.threads)
     else:
-        workbench = Workbench(plan, runtime, {False: features})
-        fresh = ((task, workbench.attempt(task)) for task in pending)
+        runner = Runner(plan, runtime, {False: features})
+        fresh = ((task, runner.attempt(task)) for task in pending)
     for task, outcome in fresh:
         if checkpoints and isinstance(outcome, Outcome):
             checkpoints.keep(task, outcome)

@@ -6,11 +6,11 @@ from typing import Any
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from plotrec.evaluation.tasks import Entrant
-from plotrec.fitting import unmet_need
+from plotrec.encoders.features import Features
+from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
-from plotrec.models.nmf import ABLATIONS
-from plotrec.text.features import Features
+from plotrec.models.default.model import ABLATIONS
+from plotrec.recommender.training import unmet_need
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ _LINE_UPS = {
 }
 
 
-def entrants(
+def model_specs(
     models: Sequence[str] | None, ablate: bool, settings: Mapping[str, Any] | None, data: Dataset, features: Features
-) -> list[Entrant]:
+) -> list[ModelSpec]:
     """A model that the data cannot feed is an error if it was named, and is left out of a line-up."""
     named = (
         [models] if isinstance(models, str) else list(models) if models is not None else [] if ablate else ["default"]
@@ -38,15 +38,20 @@ def entrants(
         if name in named or len(problems) == len(configs):
             raise InputError(problem)
         log.warning("Leaving out a model: %s", problem)
-    found = [Entrant(name, name, config) for name, config in configs.items() if name not in problems]
+    found = [ModelSpec(name, name, config) for name, config in configs.items() if name not in problems]
     return found + (_ablations(configs[registry.DEFAULT].settings(), data, features) if ablate else [])
 
 
-def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[Entrant]:
+def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[ModelSpec]:
     if not features.describes(data.item_counts):
         raise InputError("The ablations are about plots, and the data has none. Give --plots FILE.")
     name = registry.DEFAULT
     changed = [
-        Entrant(label, name, registry.configure([name], settings | change)[name]) for label, change in ABLATIONS.items()
+        ModelSpec(label, name, registry.configure([name], settings | change)[name])
+        for label, change in ABLATIONS.items()
     ]
-    return [changed[0], Entrant("shuffled plots", name, registry.configure([name], settings)[name], True), *changed[1:]]
+    return [
+        changed[0],
+        ModelSpec("shuffled plots", name, registry.configure([name], settings)[name], True),
+        *changed[1:],
+    ]

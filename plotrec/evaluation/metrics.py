@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating]
+from plotrec.core.arrays import Reals
 
 
 @dataclass(frozen=True)
@@ -17,8 +17,8 @@ class Thresholds:
 
 
 def rating_metrics(
-    truth: Array, predictions: Array, thresholds: Thresholds
-) -> tuple[dict[str, float], dict[str, Array]]:
+    truth: Reals, predictions: Reals, thresholds: Thresholds
+) -> tuple[dict[str, float], dict[str, Reals]]:
     """The metrics, and each row's influence on some of them: how much a second copy of it would move the metric.
 
     A metric that the rows leave undefined, such as precision with nothing recommended, is NaN.
@@ -42,7 +42,7 @@ def rating_metrics(
     return metrics, influences | {"auc": pulls}
 
 
-def auc(is_relevant: NDArray[np.bool_], scores: Array) -> tuple[float, Array]:
+def auc(is_relevant: NDArray[np.bool_], scores: Reals) -> tuple[float, Reals]:
     """The chance that a relevant row outscores another one, with ties as half; and each row's influence on it."""
     if is_relevant.all() or not is_relevant.any():
         return float("nan"), np.zeros(len(scores))

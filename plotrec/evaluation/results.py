@@ -1,142 +1,26 @@
-"""What an evaluation found."""
+"""What `evaluate` returns."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from corpora.atomic import PathLike, write_text
-from plotrec.evaluation import formats
-from plotrec.evaluation.metrics import Thresholds
-from plotrec.evaluation.statistics import infer
-from plotrec.evaluation.tally import ITEM_GROUPS, LIST_METRICS, USER_GROUPS, Tally
-
-_ORDER = ("rmse", "mae", "precision", "recall", "accuracy", "auc", *LIST_METRICS, "fit_seconds")
+from plotrec.evaluation.report import tables
+from plotrec.evaluation.scores import Scores
 
 
-@dataclass(frozen=True, repr=False)
-class Results:
-    data: dict[str, Any]
-    split: str
-    seed: int
-    thresholds: Thresholds
-    settings: dict[str, dict[str, Any]]
-    folds: list[dict[str, int]]
-    """Each fold's sizes, and how many of its test rows have a user or an item that training lacks."""
-    tallies: dict[str, Tally]
-    failures: dict[str, Exception]
-    """The models that have no scores, and why."""
-    reused: int
-    """How many fits an earlier run had finished."""
-    versions: dict[str, str]
-
-    @property
-    def scores(self) -> dict[str, list[dict[str, float]]]:
-        """By model, then by fold."""
-        return {label: [tally.folds[n] for n in sorted(tally.folds)] for label, tally in self.tallies.items()}
-
-    @property
-    def text_seconds(self) -> float:
-        """Spent once on features that need no ratings, and not counted in any `fit_seconds`."""
-        return sum(tally.text_seconds for tally in self.tallies.values())
-
-    def table(self) -> pd.DataFrame:
-        """The mean of each metric over the folds, a row for each model."""
-        return self._over_folds("mean")
-
-    def spread(self) -> pd.DataFrame:
-        """The standard deviation of each metric over the folds."""
-        return self._over_folds("std")
-
-    def _over_folds(self, statistic: str) -> pd.DataFrame:
-        table = pd.DataFrame({label: pd.DataFrame(folds).agg(statistic) for label, folds in self.scores.items()}).T
-        return table[[metric for metric in _ORDER if metric in table]].rename_axis("model")
-
-    def intervals(self) -> pd.DataFrame:
-        """95% intervals for RMSE, MAE, AUC and NDCG: model, metric, value, low and high."""
-        return pd.DataFrame(self._inferences[0], columns=["model", "metric", "value", "low", "high"])
-
-    def comparisons(self) -> pd.DataFrame:
-        """Paired tests: first, second, metric, difference, low, high, and p after Holm's correction."""
-        return pd.DataFrame(
-            self._inferences[1], columns=["first", "second", "metric", "difference", "low", "high", "p"]
-        )
-
-    @cached_property
-    def _inferences(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        intervals, pairs, means = [], [], self.table()
-        for metric in ("rmse", "mae", "auc", "ndcg"):
-            found = {label: t.influences[metric] for label, t in self.tallies.items() if t.influences.get(metric)}
-            pulls = {label: np.mean([folds[n] for n in sorted(folds)], axis=0) for label, folds in found.items()}
-            if pulls and means[metric].notna().any():
-                own, paired = infer(metric, means[metric].to_dict(), pulls, self.seed)
-                intervals += own
-                pairs += paired
-        return intervals, pairs
-
-    def by_group(self) -> pd.DataFrame:
-        """RMSE by the item's training ratings, and for known and unseen users. The last row counts ratings."""
-        tallies = {label: tally for label, tally in self.tallies.items() if tally.groups[0].any()}
-        rows = {
-            label: np.sqrt(t.groups[1] / np.where(t.groups[0], t.groups[0], np.nan)) for label, t in tallies.items()
-        }
-        rows |= {"test ratings": next(iter(tallies.values())).groups[0]} if tallies else {}
-        return pd.DataFrame.from_dict(rows, "index", columns=[*ITEM_GROUPS, *USER_GROUPS]).rename_axis("model")
-
-    def kernel_weights(self) -> pd.DataFrame:
-        """The mean over the folds, a column for each model that learns them."""
-        means = {label: pd.DataFrame(t.kernel_weights.values()).mean() for label, t in self.tallies.items()}
-        weights = {label: mean for label, mean in means.items() if mean.sum()}
-        return pd.concat(weights, axis="columns") if weights else pd.DataFrame()
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `plotrec eval --json` writes. An undefined figure is None."""
-        means, spreads, groups, intervals = self.table(), self.spread(), self.by_group(), self.intervals()
-        models = {
-            label: _defined(means.loc[label])
-            | {
-                "spread": _defined(spreads.loc[label]),
-                "intervals": {r.metric: [r.low, r.high] for r in intervals[intervals["model"] == label].itertuples()},
-                "rmse_by_group": _defined(groups.loc[label]) if label in groups.index else {},
-                "settings": self.settings[label],
-                "folds": list(map(_defined, folds)),
-            }
-            for label, folds in self.scores.items()
-        }
-        return {
-            "data": self.data,
-            "split": self.split,
-            "seed": self.seed,
-            "relevant": self.thresholds.relevant,
-            "recommended": self.thresholds.recommended,
-            "text_seconds": self.text_seconds,
-            "folds": self.folds,
-            "models": models,
-            "comparisons": self._inferences[1],
-            "failures": {label: str(error) for label, error in self.failures.items()},
-            "versions": self.versions,
-        }
+class Results(Scores):
+    """The scores, and the files that they can be saved as."""
 
     def save_json(self, path: PathLike) -> None:
         write_text(path, json.dumps(self.to_dict(), indent=2) + "\n")
 
     def save_table(self, path: PathLike) -> None:
         """As CSV, Markdown or LaTeX, by the ending: .csv, .md or .tex."""
-        write_text(path, formats.writer_for(path)(self.table(), self.spread()))
+        write_text(path, tables.writer_for(path)(self.table(), self.spread()))
 
     def save_report(self, path: PathLike, sweeps: Sequence[dict[str, Any]] = (), command: str = "") -> None:
         """One page that opens offline. Each of `sweeps` is a `Tuning.to_dict()`."""
-        from plotrec.evaluation.report import render
+        from plotrec.evaluation.report.page import render
 
         write_text(path, render(self, sweeps, command))
-
-    def __repr__(self) -> str:
-        return self.table().round(4).to_string()
-
-
-def _defined(figures: Any) -> dict[str, Any]:
-    return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}

@@ -1,4 +1,4 @@
-"""Divides ratings into training and test sets. Every model sees the same folds, and the stars play no part."""
+"""Divides events into training and test sets. Every model sees the same folds, and the ratings' values play no part."""
 
 import re
 from collections.abc import Iterator
@@ -11,31 +11,32 @@ from numpy.typing import NDArray
 
 from corpora import schemas
 from corpora.atomic import PathLike, atomic_path
-from corpora.dataset import Dataset, Ratings
+from corpora.dataset import Dataset, events_of
 from corpora.errors import InputError
+from corpora.events import Events
 from corpora.ids import ABSENT
 from corpora.tables import Source, name_of, read_table
-from plotrec.titles import series_codes
-
-Mask = NDArray[np.bool_]
+from corpora.title_index import series_codes
+from plotrec.core.arrays import Mask
 
 SPLITS = ("random", "new-items", "new-series", "new-users", "time", "leave-one-out")
 ITEM_SPLITS = ("new-items", "new-series")
 _GIVEN = 10
-_RIVALS = 100
+_NEGATIVES = 100
 _UNIT_NAMES = {"new-items": "rated items", "new-series": "series", "new-users": "users"}
 
 
 @dataclass(frozen=True)
 class Fold:
     is_training: Mask
-    """Over the data set's ratings."""
-    test: Ratings
-    given: Ratings | None = None
+    """Over the data set's events."""
+    test: Events
+    """Of the held-out events, the latest rating of each pair."""
+    given: Events | None = None
     """What new users tell the trained model before they are tested."""
-    rivals: NDArray[np.int32] | None = None
+    negatives: NDArray[np.int32] | None = None
     """For each test row, the unrated items that it is ranked among, padded with `ABSENT`."""
-    validation: Ratings | None = None
+    validation: Events | None = None
 
 
 def make_folds(data: Dataset, split: str, folds: int, seed: int, holdout: str | None = None) -> list[Fold]:
@@ -70,11 +71,11 @@ def _shares(holdout: str) -> NDArray[np.float64]:
 
 
 def _shuffled_places(data: Dataset, split: str, rng: np.random.Generator) -> tuple[NDArray[np.intp], int]:
-    """Each rating's unit, which the split keeps together, as a place in a random order of the units."""
-    ratings = data.ratings
-    if split == "random":
-        return rng.permutation(len(ratings)), len(ratings)
-    units: NDArray[np.integer] = ratings.users if split == "new-users" else ratings.items
+    """Each event's unit, which the split keeps together, as a place in a random order of the units."""
+    events = data.events
+    units: NDArray[np.integer] = events.users if split == "new-users" else events.items
+    if split == "random":  # a pair's events stay together, or a repeat would give the test rating away
+        units = np.cumsum(events.is_last_of_pair) - events.is_last_of_pair
     if split == "new-series":
         units = series_codes(data.items["title"].tolist(), data.items["series"].tolist())[units]
     present = np.flatnonzero(np.bincount(units))
@@ -84,26 +85,28 @@ def _shuffled_places(data: Dataset, split: str, rng: np.random.Generator) -> tup
 
 
 def _times(data: Dataset, split: str) -> NDArray[np.float64]:
-    if data.ratings.times is None or np.isnan(data.ratings.times).any():
+    if data.events.times is None or np.isnan(data.events.times).any():
         raise InputError(f"The {split} split needs a timestamp for every rating. Add them, or choose another split.")
-    return data.ratings.times
+    return data.events.times
 
 
 def _time_places(data: Dataset) -> tuple[NDArray[np.intp], int]:
-    """Ratings of one moment share a place, so no cut falls among them."""
+    """Events of one moment share a place, so no cut falls among them."""
     _, moments, counts = np.unique(_times(data, "time"), return_inverse=True, return_counts=True)
     return (np.cumsum(counts) - counts)[moments], len(moments)
 
 
 def _fold(data: Dataset, split: str, is_training: Mask, is_test: Mask, rng: np.random.Generator) -> Fold:
-    rest = data.ratings.take(~is_training & ~is_test)
-    test, given = data.ratings.take(is_test), None
+    rest = data.events.take(~is_training & ~is_test).latest_ratings()
+    test, given = data.events.take(is_test).latest_ratings(), None
+    if not len(test) or np.isnan(data.events.values[is_training]).all():
+        raise InputError(f"This {split} split leaves a part without ratings. It needs more data, or other shares.")
     if split == "new-users":
-        test, given = tell_some(test, rng)
+        test, given = given_and_tested(test, rng)
     return Fold(is_training, test, given, validation=rest if len(rest) else None)
 
 
-def tell_some(ratings: Ratings, rng: np.random.Generator) -> tuple[Ratings, Ratings]:
+def given_and_tested(ratings: Events, rng: np.random.Generator) -> tuple[Events, Events]:
     """What is tested, and what is given: ten of each user's ratings at random, but never over half."""
     is_given = (
         _turns(ratings, rng.random(len(ratings))) < np.minimum(np.bincount(ratings.users) // 2, _GIVEN)[ratings.users]
@@ -111,7 +114,7 @@ def tell_some(ratings: Ratings, rng: np.random.Generator) -> tuple[Ratings, Rati
     return ratings.take(~is_given), ratings.take(is_given)
 
 
-def _turns(ratings: Ratings, *keys: NDArray[np.floating]) -> NDArray[np.intp]:
+def _turns(ratings: Events, *keys: NDArray[np.floating]) -> NDArray[np.intp]:
     """Each rating's rank among its user's. The last key counts most."""
     turns = np.empty(len(ratings), np.intp)
     turns[np.lexsort((*keys, ratings.users))] = np.arange(len(ratings)) - np.searchsorted(ratings.users, ratings.users)
@@ -120,23 +123,27 @@ def _turns(ratings: Ratings, *keys: NDArray[np.floating]) -> NDArray[np.intp]:
 
 def _leave_one_out(data: Dataset, rng: np.random.Generator, has_validation: bool) -> Fold:
     """Each user's latest item, or a random one if there are no times. With validation, the one before it as well."""
-    ratings, counts = data.ratings, data.user_counts
+    ratings, counts = data.events, np.bincount(data.events.users, minlength=data.shape[0])
     times = np.zeros(len(ratings)) if ratings.times is None else _times(data, "leave-one-out")
     from_last = np.where(
         counts[ratings.users] > 1 + has_validation, _turns(ratings, rng.random(len(ratings)), -times), 2
     )
-    test = ratings.take(from_last == 0)
+    test = ratings.take(from_last == 0).latest_ratings()
     if not len(test):
         raise InputError("The leave-one-out split needs users with several ratings.")
-    rivals, starts = np.full((len(test), _RIVALS), ABSENT, np.int32), np.append(0, np.cumsum(counts))
+    negatives, starts = np.full((len(test), _NEGATIVES), ABSENT, np.int32), np.append(0, np.cumsum(counts))
     is_rated = data.item_counts > 0
-    for row, user in zip(rivals, test.users, strict=True):
+    for row, user in zip(negatives, test.users, strict=True):
         is_open = is_rated.copy()
         is_open[ratings.items[starts[user] : starts[user + 1]]] = False
-        drawn = rng.choice(np.flatnonzero(is_open), min(_RIVALS, is_open.sum()), replace=False)
+        drawn = rng.choice(np.flatnonzero(is_open), min(_NEGATIVES, is_open.sum()), replace=False)
         row[: len(drawn)] = drawn
     return Fold(
-        from_last > has_validation, test, None, rivals, ratings.take(from_last == 1) if has_validation else None
+        from_last > has_validation,
+        test,
+        None,
+        negatives,
+        ratings.take(from_last == 1).latest_ratings() if has_validation else None,
     )
 
 
@@ -146,19 +153,20 @@ def validation_fold(data: Dataset, split: str, holdout: str, seed: int) -> Fold:
     if fold.validation is None:
         raise InputError(f"Tuning needs a hold-out of three parts, such as 8:1:1, not {holdout!r}.")
     if split == "new-users":
-        return Fold(fold.is_training, *tell_some(fold.validation, np.random.default_rng(seed)))
-    return Fold(fold.is_training, fold.validation, rivals=fold.rivals)
+        return Fold(fold.is_training, *given_and_tested(fold.validation, np.random.default_rng(seed)))
+    return Fold(fold.is_training, fold.validation, negatives=fold.negatives)
 
 
 def given_fold(data: Dataset, source: Source) -> Fold:
     """Test on every row of `source`. A pair that is also in `data` is left out of training."""
     schema = schemas.RATINGS.naming(data.columns)
     table, name = read_table(source, schema), name_of(source, schema)
-    if table.empty or (data.has_stars and "rating" not in table):
+    if table.empty or (data.has_ratings and "rating" not in table):
         raise InputError(f"{name} holds no ratings to test on. Add rows of user, item, rating.")
-    test = Ratings.from_table(table, data.user_ids, data.item_ids)
+    test = events_of(table, data.user_ids, data.item_ids)
+    test = test.take(~np.isnan(test.values))
     known = test.take((test.users != ABSENT) & (test.items != ABSENT))
-    is_training = ~np.isin(data.ratings.pairs, known.pairs)
+    is_training = ~np.isin(data.events.pairs, known.pairs)
     if not is_training.any():
         raise InputError(f"{name} holds every rating of the data, which leaves none to train on. Give other ratings.")
     return Fold(is_training, test)
@@ -169,15 +177,15 @@ def write_folds(data: Dataset, folds: list[Fold], folder: PathLike) -> None:
 
     def tables(fold: Fold) -> Iterator[tuple[str, pd.DataFrame]]:
         parts = {
-            "train": data.ratings.take(fold.is_training),
+            "train": data.events.take(fold.is_training),
             "test": fold.test,
             "given": fold.given,
             "validation": fold.validation,
         }
         yield from ((name, data.to_frame(part)) for name, part in parts.items() if part is not None)
-        if fold.rivals is not None:
-            rows, columns = np.nonzero(fold.rivals != ABSENT)
-            pairs = Ratings(fold.test.users[rows], fold.rivals[rows, columns], fold.test.values[rows], None)
+        if fold.negatives is not None:
+            rows, columns = np.nonzero(fold.negatives != ABSENT)
+            pairs = Events(fold.test.users[rows], fold.negatives[rows, columns])
             yield "sampled", data.to_frame(pairs)[["user", "item"]]
 
     for number, fold in enumerate(folds, 1):

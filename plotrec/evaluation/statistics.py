@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-Array = NDArray[np.floating]
+Reals = NDArray[np.floating]
 
 _RESAMPLES = 1000
 _AT_ONCE = 100
 _LEVEL = 0.95
 
 
-def resample(influences: Array, rng: np.random.Generator) -> Array:
+def resample(influences: Reals, rng: np.random.Generator) -> Reals:
     """How far each column's metric moves in each resample of the rows."""
     influences = influences[influences.any(axis=1)]
     units, moves = len(influences), []
@@ -31,14 +31,14 @@ def resample(influences: Array, rng: np.random.Generator) -> Array:
 
 
 def infer(
-    metric: str, estimates: Mapping[str, float], influences: Mapping[str, Array], seed: int
+    metric: str, estimates: Mapping[str, float], influences: Mapping[str, Reals], seed: int
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """An interval for each model, and a test of each pair of models on the same resamples."""
     moves = dict(
         zip(influences, resample(np.column_stack([*influences.values()]), np.random.default_rng(seed)).T, strict=True)
     )
 
-    def interval(estimate: float, moved: Array) -> dict[str, float]:
+    def interval(estimate: float, moved: Reals) -> dict[str, float]:
         low, high = estimate + np.quantile(moved, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2])
         return {"low": float(low), "high": float(high)}
 
@@ -53,7 +53,7 @@ def infer(
     return intervals, [pair | {"p": float(p)} for pair, p in zip(pairs, holm(np.array(chances)), strict=True)]
 
 
-def holm(chances: Array) -> Array:
+def holm(chances: Reals) -> Reals:
     """p-values, corrected for how many there are."""
     order, corrected = np.argsort(chances), np.empty(len(chances))
     corrected[order] = np.maximum.accumulate(chances[order] * np.arange(len(chances), 0, -1)).clip(max=1)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.scale import Scale
-from plotrec.evaluation.metrics import Array, Thresholds, rating_metrics
+from plotrec.core.arrays import Reals, at
+from plotrec.evaluation.metrics import Thresholds, rating_metrics
 from plotrec.evaluation.splits import ITEM_SPLITS, Fold
 from plotrec.evaluation.tasks import Outcome, Plan
-from plotrec.fitted import at
 
 BINS = 100
 LIST_METRICS = ("precision_at_10", "recall_at_10", "ndcg", "hit_rate", "coverage", "novelty")
@@ -44,11 +44,11 @@ class FoldFacts:
 @dataclass
 class Tally:
     folds: dict[int, dict[str, float]] = field(default_factory=dict)
-    influences: dict[str, dict[int, Array]] = field(default_factory=lambda: defaultdict(dict))
+    influences: dict[str, dict[int, Reals]] = field(default_factory=lambda: defaultdict(dict))
     """By metric and then by fold: each unit's."""
-    groups: Array = field(default_factory=lambda: np.zeros((2, len(ITEM_GROUPS) + len(USER_GROUPS))))
+    groups: Reals = field(default_factory=lambda: np.zeros((2, len(ITEM_GROUPS) + len(USER_GROUPS))))
     """Rows and squared error."""
-    bins: Array = field(default_factory=lambda: np.zeros((4, BINS)))
+    bins: Reals = field(default_factory=lambda: np.zeros((4, BINS)))
     """By prediction: rows, relevant rows, the sum of predictions and the sum of ratings."""
     kernel_weights: dict[int, dict[str, float]] = field(default_factory=dict)
     curves: dict[str, NDArray[np.float64]] = field(default_factory=dict)

@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 from corpora.dataset import Dataset
 from corpora.errors import PlotrecError
 from corpora.ids import ABSENT
-from plotrec.evaluation.ranking import ListScores, score_among_rivals, score_lists
+from plotrec.core.arrays import Floats
+from plotrec.core.catalogue import Users
+from plotrec.core.history import History
+from plotrec.core.runtime import Runtime
+from plotrec.encoders.features import Features
+from plotrec.evaluation.list_metrics import ListScores, score_among_negatives, score_lists
 from plotrec.evaluation.splits import ITEM_SPLITS, Fold
-from plotrec.fitting import fit
 from plotrec.models.base import Model
-from plotrec.queries.newcomers import users_of
-from plotrec.runtime import Runtime
-from plotrec.text.features import Features
+from plotrec.recommender.recommender import Recommender
+from plotrec.recommender.training import fit
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelSpec:
     """A model under the label that the results give it."""
 
     label: str
@@ -32,13 +35,13 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Task:
-    entrant: Entrant
+    spec: ModelSpec
     fold: int
 
 
 @dataclass(frozen=True)
 class Outcome:
-    predictions: NDArray[np.float32] | None
+    predictions: Floats | None
     lists: ListScores | None
     fit_seconds: float
     text_seconds: float
@@ -62,7 +65,7 @@ class Plan:
 
 
 @dataclass
-class Workbench:
+class Runner:
     """Runs the tasks of a plan one after another, sharing text features among them."""
 
     plan: Plan
@@ -88,27 +91,35 @@ class Workbench:
             failure.__cause__ = error
             return failure
 
+    def _inputs(self, spec: ModelSpec) -> tuple[Dataset, Features]:
+        data = self._shuffled if spec.shuffles_plots else self.plan.data
+        return data, self.features.setdefault(spec.shuffles_plots, Features.of(data, self.runtime))
+
+    def fitted(self, task: Task, runtime: Runtime | None = None) -> Recommender:
+        """The one place where a fold's test events are kept from a model."""
+        spec, (data, features) = task.spec, self._inputs(task.spec)
+        train = data.take(self.plan.folds[task.fold].is_training)
+        return fit(spec.name, spec.config, train, features, runtime or self.runtime, self.plan.scores_lists)
+
     def _run(self, task: Task) -> Outcome:
-        plan, entrant, fold = self.plan, task.entrant, self.plan.folds[task.fold]
-        data = self._shuffled if entrant.shuffles_plots else plan.data
-        features = self.features.setdefault(entrant.shuffles_plots, Features(data, self.runtime))
-        train, runtime = data.take(fold.is_training), replace(self.runtime, curves={})
+        plan, fold, runtime = self.plan, self.plan.folds[task.fold], replace(self.runtime, curves={})
+        data, features = self._inputs(task.spec)
         started, shared_before = time.perf_counter(), features.seconds
-        model = fit(entrant.name, entrant.config, train, features, runtime, plan.scores_lists)
+        model = self.fitted(task, runtime)
         shared = features.seconds - shared_before
         seconds, weights, test = time.perf_counter() - started - shared, model.kernel_weights, fold.test
 
         if fold.given is not None and len(fold.given):
             model = model.with_users(
-                users_of(data.user_ids.names, fold.given.users, fold.given.items, fold.given.values)
+                Users.of(data.user_ids.names, History.of_events(fold.given.by_time(), data.shape[0]))
             )
         lists = None
-        if fold.rivals is not None:
-            lists = score_among_rivals(model, test, fold.rivals)
+        if fold.negatives is not None:
+            lists = score_among_negatives(model, test, fold.negatives)
         elif plan.scores_lists:
             held_out = np.bincount(test.items[test.items != ABSENT], minlength=data.shape[1]) > 0
             lists = score_lists(model, test, plan.relevant, held_out if plan.split in ITEM_SPLITS else None)
-        predictions = model.stars(test.users, test.items, test.times) if model.predicts_stars else None
+        predictions = model.estimate(test.users, test.items, test.times) if model.predicts_ratings else None
         if predictions is not None and not np.isfinite(predictions).all():
             raise PlotrecError("Its predictions are not finite. Lower its learning rate, or raise its penalty.")
         curves = {name: np.array(curve) for name, curve in runtime.curves.items() if curve}

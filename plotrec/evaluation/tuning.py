@@ -6,22 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+import tomli_w
 
 from corpora.atomic import PathLike, write_text
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.progress import Progress
+from plotrec.core.runtime import Runtime
+from plotrec.encoders.features import Features
 from plotrec.evaluation.experiment import Execution, run, thresholds_for
-from plotrec.evaluation.formats import LOWER_IS_BETTER
+from plotrec.evaluation.report.tables import LOWER_IS_BETTER
 from plotrec.evaluation.splits import validation_fold
-from plotrec.evaluation.tasks import Entrant
-from plotrec.fitting import check_dataset
+from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
-from plotrec.runtime import Runtime
-from plotrec.text.features import Features
+from plotrec.recommender.training import check_dataset
 
 _METRICS = ("rmse", "mae", "auc", "ndcg", "hit_rate")
-_USUAL_SUSPECTS = ("factors", "penalty", "learning_rate", "neighbours")
+_SEARCHED_BY_DEFAULT = ("factors", "penalty", "learning_rate", "neighbours")
 _RANDOM_TRIALS = 20
 _MOST_TRIALS = 10_000
 _LOGARITHMIC_RATIO = 20
@@ -39,10 +40,8 @@ class Tuning:
 
     def save_config(self, path: PathLike) -> None:
         """TOML that `--config` reads."""
-        lines = [f"{key} = {json.dumps(value)}" for key, value in self.best.items() if value is not None]
-        write_text(
-            path, "\n".join([f"model = {json.dumps(self.model)}", "", f"[{json.dumps(self.model)}]", *lines, ""])
-        )
+        given = {key: value for key, value in self.best.items() if value is not None}
+        write_text(path, tomli_w.dumps({"model": self.model, self.model: given}))
 
     def to_dict(self) -> dict[str, Any]:
         trials = json.loads(self.trials.to_json(orient="records"))
@@ -92,7 +91,7 @@ def tune(
     space = {key.replace("-", "_"): values for key, values in (space or _usual_space(model, base.settings())).items()}
     configs = (registry.configure([model], base.settings() | point)[model] for point in _points(space, trials, seed))
     labelled = {", ".join(f"{key}={getattr(config, key)}" for key in space): config for config in configs}
-    chosen = [Entrant(label, model, config) for label, config in labelled.items()]
+    chosen = [ModelSpec(label, model, config) for label, config in labelled.items()]
     fold = validation_fold(data, split, holdout, seed)
     results = run(
         data,
@@ -102,7 +101,7 @@ def tune(
         metric in _METRICS[3:],
         thresholds_for(data),
         execution,
-        Features(data, execution.runtime),
+        Features.of(data, execution.runtime),
     )
     scores = (
         results.table()
@@ -118,7 +117,7 @@ def tune(
 
 
 def _usual_space(model: str, settings: dict[str, Any]) -> dict[str, list[Any]]:
-    values = {key: settings[key] for key in _USUAL_SUSPECTS if settings.get(key)}
+    values = {key: settings[key] for key in _SEARCHED_BY_DEFAULT if settings.get(key)}
     if not values:
         raise InputError(f"Say what to search for {model}, as in `--search penalty=1,10,100`.")
     return {key: [type(value)(value / 2) or value, value, 2 * value] for key, value in values.items()}

@@ -1,24 +1,24 @@
 """What a model is: a frozen, typed config whose `fit` returns a scorer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from plotrec.arrays import Arrays, flatten, unflatten
-from plotrec.history import History
+from plotrec.core.arrays import Arrays, Floats, Positions, Times
+from plotrec.core.fields import flatten, unflatten
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
-    from plotrec.runtime import Runtime
-    from plotrec.text.features import Features
+    from plotrec.core.runtime import Runtime
+    from plotrec.encoders.features import Features
 
-Floats = NDArray[np.float32]
-Positions = NDArray[np.integer]
-Times = NDArray[np.float64] | None
+# A model from another package needs no other module.
+__all__ = [
+    "Count", "Floats", "ListScorer", "Model", "NonNegative", "Positions", "Positive", "Scorer", "Share", "Size",
+    "Times", "standardised",
+]  # fmt: skip
 
 _USERS_AT_ONCE = 512
 
@@ -30,7 +30,11 @@ Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 
 class Scorer(ABC):
-    """A fitted model. Users and items are positions in the data set. A dataclass of arrays saves by itself."""
+    """A fitted model. Users and items are positions in the data set. `protocols` has what else it may offer.
+
+    A dataclass of arrays saves by itself, under its fields' names. Override `to_arrays` and `from_arrays` to be free to
+    change the fields later.
+    """
 
     @abstractmethod
     def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
@@ -72,32 +76,6 @@ class ListScorer(Scorer):
         return scores
 
 
-FoldIn = Callable[[History, Floats], Scorer]
-"""From some users' histories and their stars, to a scorer that has those users in place of its own."""
-
-
-@runtime_checkable
-class FoldsInUsers(Protocol):
-    def fold_in(self, known: History, known_stars: Floats) -> FoldIn: ...
-
-
-@runtime_checkable
-class HasVectors(Protocol):
-    def vectors(self) -> tuple[Floats, Floats]:
-        """The users' and the items'."""
-
-
-@runtime_checkable
-class KnowsNeighbours(Protocol):
-    def nearest(self, items: Positions) -> tuple[Positions, Floats]:
-        """For each of `items`, a row of rated items that are like it, and a row of weights."""
-
-
-@runtime_checkable
-class CombinesKernels(Protocol):
-    def kernel_weights(self) -> dict[str, float]: ...
-
-
 class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A subclass's fields are its settings, and the first line of its docstring is its summary.
 
@@ -111,11 +89,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """Bundles of settings, chosen by the setting `preset`."""
     scores_new_items: ClassVar[bool] = False
     """Whether the scorer can judge an item that had no ratings. If not, the mean and the user's bias stand in."""
-
-    @property
-    def watched_size(self) -> int:
-        """If not 0, lists join in the chance of watching, learned among so many of the most rated items."""
-        return 0
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
         raise NotImplementedError

@@ -1,15 +1,18 @@
 """The scorer of every model that ends in biases and a dot product."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plotrec.history import History, replacing
-from plotrec.models.base import Floats, FoldIn, Positions, Scorer, Times
+from plotrec.core.arrays import Arrays, Floats, Positions, Reals, Times, replacing
+from plotrec.core.history import History
+from plotrec.models.base import Scorer
+from plotrec.models.protocols import FoldIn
+from plotrec.solvers.fold_in import FoldInSettings, UserPrior
 
 _PAIRS_AT_ONCE = 512  # gathered rows stay in the cache
+_FOLD_IN = FoldInSettings()
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Vectors:
     """One side of a factorisation. With a `shift`, the factors are non-negative and that is their centre."""
 
     bias: Floats
-    factors: NDArray[np.floating]
+    factors: Reals
     shift: float = 0.0
 
     @classmethod
@@ -29,12 +32,23 @@ class Vectors:
     def centred(self) -> Floats:
         return np.subtract(self.factors, self.shift, dtype=np.float32)
 
-    def like(self, bias: NDArray[np.floating], centred: NDArray[np.floating]) -> "Vectors":
+    def rows(self) -> Floats:
+        """The bias, and then the centred factors."""
+        return np.column_stack([self.bias, self.centred])
+
+    def like(self, bias: Reals, centred: Reals) -> "Vectors":
         factors = (centred + self.shift).clip(0 if self.shift else -np.inf)
         return Vectors(bias.astype(np.float32), factors.astype(self.factors.dtype), self.shift)
 
     def replacing(self, at: Positions, theirs: "Vectors") -> "Vectors":
         return Vectors(replacing(self.bias, at, theirs.bias), replacing(self.factors, at, theirs.factors), self.shift)
+
+    def to_arrays(self) -> Arrays:
+        return {"bias": self.bias, "factors": self.factors, "shift": self.shift}
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Vectors":
+        return cls(saved["bias"], saved["factors"], saved["shift"])
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,7 @@ class Factors(Scorer):
     users: Vectors
     items: Vectors
     gain: float = 1.0
+    fold_in_settings: FoldInSettings = _FOLD_IN
 
     @classmethod
     def from_standardised(
@@ -70,8 +85,22 @@ class Factors(Scorer):
     def vectors(self) -> tuple[Floats, Floats]:
         return self.users.centred, self.items.centred
 
-    def fold_in(self, known: History, known_stars: Floats) -> FoldIn:
-        from plotrec.models.newcomers import UserPrior
+    def user_prior(self, rated: History) -> UserPrior:
+        return UserPrior(self.users.rows(), self.items.rows(), self.mean, self.gain, rated, self.fold_in_settings)
 
-        prior = UserPrior(self, known, known_stars)
-        return lambda history, stars: replace(self, users=prior.users(history, stars))
+    def with_users(self, prior: UserPrior, history: History, ratings: Floats) -> "Factors":
+        rows = prior.rows(history, ratings)
+        return replace(self, users=self.users.like(rows[:, 0], rows[:, 1:]))
+
+    def fold_in(self, known: History, known_ratings: Floats) -> FoldIn:
+        prior = self.user_prior(History(known.starts, known.items, known_ratings))
+        return lambda history, ratings: self.with_users(prior, history, ratings)
+
+    def to_arrays(self) -> Arrays:
+        sides = {"users": self.users.to_arrays(), "items": self.items.to_arrays()}
+        return {"mean": self.mean, "gain": self.gain, **sides, "fold_in": asdict(self.fold_in_settings)}
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Factors":
+        users, items = (Vectors.from_arrays(saved[side]) for side in ("users", "items"))
+        return cls(saved["mean"], users, items, saved["gain"], FoldInSettings(**saved["fold_in"]))

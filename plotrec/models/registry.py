@@ -9,39 +9,40 @@ from typing import Any
 import msgspec
 
 from corpora.errors import InputError
-from plotrec.models.base import FoldsInUsers, HasVectors, Model
+from plotrec.models.base import Model
+from plotrec.models.protocols import FoldsInUsers, HasVectors, Updates
 
 DEFAULT = "mkcnn-nmf"
 _ENTRY_POINTS = "plotrec.models"
 _BUILT_IN = {
-    "mkcnn-nmf": "nmf:MkcnnNmf",
-    "nmf": "nmf:Nmf",
-    "paper-mkcnn-nmf": "paper:PaperMkcnnNmf",
-    "paper-cnn-nmf": "paper:PaperCnnNmf",
-    "mean": "baselines:Mean",
-    "bias": "baselines:Bias",
-    "popular": "rankers:Popular",
-    "ease": "rankers:Ease",
-    "pmf": "pmf:Pmf",
-    "lda-pmf": "lda_pmf:LdaPmf",
-    "ctr": "ctr:Ctr",
-    "convmf": "text_pmf:ConvMf",
-    "lstm-mf": "text_pmf:LstmMf",
-    "cdl": "text_pmf:Cdl",
-    "item-knn": "item_knn:ItemKnn",
-    "two-tower": "two_tower:TwoTower",
-    "two-tower-dnn": "two_tower:TwoTowerDnn",
-    "gmf": "ncf:Gmf",
-    "mlp": "ncf:Mlp",
-    "neumf": "ncf:NeuMf",
-    "uamc": "uamc:Uamc",
-    "uamc-inner": "uamc:UamcInner",
-    "uamc-equal": "uamc:UamcEqual",
-    "amiti": "amiti:Amiti",
-    "nfm": "nfm:Nfm",
-    "nais": "nais:Nais",
-    "bayes-dnn": "bayes_dnn:BayesDnn",
-    "dbn": "dbn:Dbn",
+    "mkcnn-nmf": "default.model:MkcnnNmf",
+    "nmf": "default.model:Nmf",
+    "paper-mkcnn-nmf": "text_pmf.paper:PaperMkcnnNmf",
+    "paper-cnn-nmf": "text_pmf.paper:PaperCnnNmf",
+    "mean": "baselines.means:Mean",
+    "bias": "baselines.means:Bias",
+    "popular": "baselines.rankers:Popular",
+    "ease": "baselines.rankers:Ease",
+    "pmf": "baselines.pmf:Pmf",
+    "lda-pmf": "text_pmf.lda_pmf:LdaPmf",
+    "ctr": "text_pmf.ctr:Ctr",
+    "convmf": "text_pmf.neural:ConvMf",
+    "lstm-mf": "text_pmf.neural:LstmMf",
+    "cdl": "text_pmf.neural:Cdl",
+    "item-knn": "baselines.item_knn:ItemKnn",
+    "two-tower": "networks.two_tower:TwoTower",
+    "two-tower-dnn": "networks.two_tower:TwoTowerDnn",
+    "gmf": "networks.ncf:Gmf",
+    "mlp": "networks.ncf:Mlp",
+    "neumf": "networks.ncf:NeuMf",
+    "uamc": "networks.uamc:Uamc",
+    "uamc-inner": "networks.uamc:UamcInner",
+    "uamc-equal": "networks.uamc:UamcEqual",
+    "amiti": "networks.amiti:Amiti",
+    "nfm": "networks.nfm:Nfm",
+    "nais": "networks.nais:Nais",
+    "bayes-dnn": "networks.bayes_dnn:BayesDnn",
+    "dbn": "networks.dbn:Dbn",
 }
 
 
@@ -69,7 +70,7 @@ def abilities(name: str) -> list[str]:
         "lists": True,
         "unrated items": kind.scores_new_items,
         "new users": issubclass(kind.scorer, FoldsInUsers),
-        "add": hasattr(kind.scorer, "reader"),
+        "add": issubclass(kind.scorer, Updates),
         "vectors": issubclass(kind.scorer, HasVectors) and bool(kind.__struct_fields__),
     }
     return [ability for ability, has in can.items() if has]

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException as RoutingError
 
 from corpora.errors import InputError, UnknownId
 from plotrec import __version__
-from plotrec.recommender import Recommender
+from plotrec.recommender.recommender import Recommender
 from plotrec.server import messages
 from plotrec.server.guards import Guards
 

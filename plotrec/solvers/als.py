@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plotrec.solvers.rows import Floats, Rows, regress_rows
+from plotrec.core.arrays import Floats
+from plotrec.solvers.rows import Rows, regress_rows
 
 ItemPrior = Callable[[Floats, NDArray[np.int64]], Floats]
 """Given the items' present factors and their numbers of ratings, the mean to pull each item toward."""

@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from plotrec.history import Positions, replacing
+from plotrec.core.arrays import Arrays, Floats, Positions, replacing
 
-Floats = NDArray[np.float32]
-
-_AUDIENCE = 64
 _ROUNDS = 6
 _FIRST_SHRINKAGE = 5.0
 
@@ -18,32 +15,45 @@ _FIRST_SHRINKAGE = 5.0
 @dataclass(frozen=True)
 class Biases:
     mean: float
-    users: NDArray[np.float32]
-    items: NDArray[np.float32]
+    users: Floats
+    items: Floats
     noise: float
     """The standard deviation of what the biases leave unexplained."""
     user_shrinkage: float
     """A user's bias is their residuals' sum over their count plus this."""
     item_shrinkage: float
+    audience: int = 64
+    """How many users are asked what an unrated item's bias is."""
 
-    def judging(
+    def with_unrated(
         self, items: Positions, predict: Callable[[Positions, Positions], Floats], user_counts: Positions
     ) -> "Biases":
         """Give unrated items the bias that a sample of users' predictions implies, for the sake of unknown users."""
-        audience = np.random.default_rng(0).choice(len(user_counts), _AUDIENCE, p=user_counts / user_counts.sum())
-        stars = predict(np.repeat(audience, len(items)), np.tile(items, _AUDIENCE)).reshape(_AUDIENCE, -1)
-        opinion = stars.mean(axis=0) - self.users[audience].mean() - self.mean
+        audience = np.random.default_rng(0).choice(len(user_counts), self.audience, p=user_counts / user_counts.sum())
+        ratings = predict(np.repeat(audience, len(items)), np.tile(items, self.audience)).reshape(self.audience, -1)
+        opinion = ratings.mean(axis=0) - self.users[audience].mean() - self.mean
         return replace(self, items=replacing(self.items, items, opinion))
 
-    def moved_by(self, users: Positions, items: Positions, stars: Floats, earlier_counts: Positions) -> "Biases":
-        errors, size = stars - self.mean - self.users[users] - self.items[items], len(self.items)
+    def moved_by(self, users: Positions, items: Positions, ratings: Floats, earlier_counts: Positions) -> "Biases":
+        errors, size = ratings - self.mean - self.users[users] - self.items[items], len(self.items)
         evidence = earlier_counts + np.bincount(items, minlength=size) + self.item_shrinkage
         return replace(self, items=(self.items + np.bincount(items, errors, size) / evidence).astype(np.float32))
 
+    def to_arrays(self) -> Arrays:
+        return {
+            "mean": self.mean, "users": self.users, "items": self.items, "noise": self.noise,
+            "user_shrinkage": self.user_shrinkage, "item_shrinkage": self.item_shrinkage, "audience": self.audience,
+        }  # fmt: skip
 
-def fit_biases(
-    users: NDArray[np.int32], items: NDArray[np.int32], ratings: NDArray[np.float32], shape: tuple[int, int]
-) -> Biases:
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Biases":
+        return cls(
+            saved["mean"], saved["users"], saved["items"], saved["noise"],
+            saved["user_shrinkage"], saved["item_shrinkage"], saved["audience"],
+        )  # fmt: skip
+
+
+def fit_biases(users: NDArray[np.int32], items: NDArray[np.int32], ratings: Floats, shape: tuple[int, int]) -> Biases:
     """Alternate between the two sides, setting each one's shrinkage by expectation-maximisation."""
     from scipy import sparse
 
@@ -69,4 +79,6 @@ def fit_biases(
     # that moved across, either side alone is right on average, as unknown users and unrated items need.
     lift = counts[1] @ biases[1] / len(ratings)
     biases = [biases[0] + lift * (counts[0] > 0), biases[1] - lift * (counts[1] > 0)]
-    return Biases(mean, biases[0].astype(np.float32), biases[1].astype(np.float32), variance**0.5, *shrinkage)
+    return Biases(
+        mean, biases[0].astype(np.float32), biases[1].astype(np.float32), variance**0.5, shrinkage[0], shrinkage[1]
+    )

@@ -7,28 +7,29 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import lapack
 
-from plotrec.runtime import pool
-
-Floats = NDArray[np.float32]
+from corpora.errors import InputError
+from plotrec.core.arrays import Floats, Reals
+from plotrec.core.runtime import pool
 
 _PENALTIES = 500 * 2.0 ** np.arange(-7.0, 8)
 _HELD_OUT_USERS = 1500
 _HELD_OUT_SHARE = 0.15
 _LIST_LENGTH = 10
 _USERS_AT_ONCE = 1024
+_PIVOT_MARGIN = 100
 _DENSE_SPEED_UP = 150  # how many dense multiply-adds cost as much as a sparse one
 
 
-def gram(watched: sparse.csr_matrix, threads: int) -> Floats:
+def gram(matrix: sparse.csr_matrix, threads: int) -> Floats:
     """How many users each two items share."""
-    users, items = watched.shape
-    if _DENSE_SPEED_UP * np.square(np.diff(watched.indptr), dtype=float).sum() < users * items**2:
-        return (watched.T @ watched).toarray()
+    users, items = matrix.shape
+    if _DENSE_SPEED_UP * np.square(np.diff(matrix.indptr), dtype=float).sum() < users * items**2:
+        return (matrix.T @ matrix).toarray()
 
     def add_up(first: int) -> Floats:
         total = np.zeros((items, items), np.float32)
         for start in range(first * _USERS_AT_ONCE, users, threads * _USERS_AT_ONCE):
-            block = watched[start : start + _USERS_AT_ONCE].toarray()
+            block = matrix[start : start + _USERS_AT_ONCE].toarray()
             total += block.T @ block
         return total
 
@@ -37,25 +38,38 @@ def gram(watched: sparse.csr_matrix, threads: int) -> Floats:
 
 def ease_weights(shared: Floats, penalty: float) -> Floats:
     """Ridge regression of each item on all the others."""
-    matrix = shared.copy()
-    matrix[np.diag_indices_from(matrix)] += penalty
-    root, _ = lapack.spotrf(matrix.T, overwrite_a=True)
-    half, _ = lapack.spotri(root, overwrite_c=True)
-    scale = -1 / half.diagonal()
-    np.fill_diagonal(half, 0)
-    return (half + half.T) * scale
+    inverse = ridge_inverse(shared, penalty)
+    inverse *= -1 / inverse.diagonal()
+    np.fill_diagonal(inverse, 0)
+    return inverse
+
+
+def ridge_inverse(shared: Floats, penalty: float) -> Floats:
+    """The inverse of `shared + penalty * I`. Where a small penalty is lost in single precision, double is tried."""
+    for kind in (np.float32, np.float64):
+        matrix: Reals = shared.astype(kind)
+        matrix[np.diag_indices_from(matrix)] += penalty
+        factorise, invert = lapack.get_lapack_funcs(("potrf", "potri"), (matrix,))
+        root, failure = factorise(matrix.T, overwrite_a=True)
+        # A pivot near the rounding error passes, but gives an inverse that is noise.
+        if not failure and root.diagonal().min() ** 2 > _PIVOT_MARGIN * np.finfo(kind).eps * shared.diagonal().max():
+            half, _ = invert(root, overwrite_c=True)
+            inverse = (half + half.T).astype(np.float32, copy=False)
+            np.fill_diagonal(inverse, half.diagonal())
+            return inverse
+    raise InputError(f"The penalty {penalty:g} is too small: some items have exactly the same users. Raise it.")
 
 
 def best_penalties(
-    watched: sparse.csr_matrix,
+    matrix: sparse.csr_matrix,
     shared: Floats,
     lengths: Sequence[int | None],
     rng: np.random.Generator,
 ) -> list[float]:
-    """For each of `lengths`, the penalty whose lists best hold what held-out users watched, given that many of their
+    """For each of `lengths`, the penalty whose lists best hold what held-out users chose, given that many of their
     items. None stands for four fifths of each history."""
-    held = rng.permutation(watched.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * watched.shape[0]))]
-    theirs = watched[held].toarray()
+    held = rng.permutation(matrix.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * matrix.shape[0]))]
+    theirs = matrix[held].toarray()
     others = shared - theirs.T @ theirs
     turn = np.where(theirs > 0, rng.random(theirs.shape, np.float32), 2)
     in_order = np.sort(turn, axis=1)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plotrec.runtime import pool
+from plotrec.core.arrays import Floats
+from plotrec.core.runtime import pool
 from plotrec.solvers.priors import RegressionPrior, sample_precision
-from plotrec.solvers.rows import Floats, Rows, regress_rows, row_noise
+from plotrec.solvers.rows import Rows, regress_rows, row_noise
 
 SHIFT = 0.45
 """Factors are U - SHIFT and V - SHIFT with U, V >= 0, on ratings of unit spread. Centred factors mix far better."""

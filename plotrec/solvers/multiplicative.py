@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from plotrec.solvers.rows import FAST_MATH, Floats, Rows, over_rows
+from plotrec.core.arrays import Floats
+from plotrec.solvers.rows import FAST_MATH, Rows, over_rows
 
 _FLOOR = np.float32(1e-12)  # keeps factors out of the slow, subnormal range
 

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 from sklearn.utils.extmath import randomized_svd
 
-from plotrec.solvers.rows import Floats, Rows
+from plotrec.core.arrays import Floats
+from plotrec.solvers.rows import Rows
 
 _FIRST_PRECISION = 10.0
 _SHAPE, _RATE = 1.0, 0.1  # the Gamma prior of every precision, on ratings of unit spread
@@ -65,19 +66,19 @@ class RegressionPrior:
 
 
 def who_rated_what(by_user: Rows, by_item: Rows, rank: int, seed: int) -> tuple[list[Floats], list[Floats]]:
-    """Blocks of features for users and for items that need no stars: whose company each keeps, and how much."""
+    """Features of users and of items that need no ratings' values: singular vectors of who rated what, and activity."""
     user_counts, item_counts = by_user.counts, by_item.counts
     strength = np.repeat(_inverse_root(user_counts), user_counts) * _inverse_root(item_counts)[by_user.partners]
     graph = sparse.csr_matrix((strength, by_user.partners, by_user.starts), (len(user_counts), len(item_counts)))
     left, values, right = randomized_svd(graph, min(rank, *graph.shape), n_iter=3, random_state=seed)
-    return _company(left * values, user_counts), _company(right.T * values, item_counts)
+    return _implicit_features(left * values, user_counts), _implicit_features(right.T * values, item_counts)
 
 
 def _inverse_root(counts: NDArray[np.int64]) -> Floats:
     return (np.maximum(counts, 1) ** -0.5).astype(np.float32)
 
 
-def _company(vectors: Floats, counts: NDArray[np.int64]) -> list[Floats]:
+def _implicit_features(vectors: Floats, counts: NDArray[np.int64]) -> list[Floats]:
     directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
     activity = np.log1p(counts).astype(np.float32)
     activity -= activity[counts > 0].mean()

@@ -7,11 +7,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
-from plotrec.runtime import pool
+from plotrec.core.arrays import Floats
+from plotrec.core.runtime import pool
 from plotrec.solvers.random import normal_above, stream
 from plotrec.solvers.transpose import TILE, transpose_tile
-
-Floats = NDArray[np.float32]
 
 _LANES = 32  # rows are padded to this, so that the vector loops have no scalar tail
 _CACHE_LINE = 16  # in floats

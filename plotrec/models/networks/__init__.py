@@ -1,1 +1,1 @@
-"""What the models that are torch networks share: their inputs, their batches, and their fitting."""
+"""The models that are torch networks, and what they share: inputs, batches and fitting."""

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset
-from plotrec.history import History
+from corpora.titles import names_of, words_of
+from plotrec.core.arrays import Arrays
+from plotrec.core.history import History
+from plotrec.encoders.features import Features
 from plotrec.models.base import Floats
 from plotrec.solvers.biases import fit_biases
-from plotrec.text.features import Features
-from scrapers.titles import names_of, words_of
 
 TITLE_WORDS = 15
 _MOST_TITLE_WORDS = 20_000
@@ -75,6 +76,23 @@ class Inputs:
         return np.append(self.history.items.astype(np.int64), -1)[entries], np.append(self.residuals, np.float32(0))[
             entries
         ]
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "attribute_names": self.attribute_names, "attributes": self.attributes, "genres": self.genres,
+            "titles": self.titles, "history": self.history.to_arrays(), "residuals": self.residuals,
+            "user_biases": self.user_biases, "item_biases": self.item_biases,
+            "zero": self.zero, "low": self.low, "high": self.high,
+        }  # fmt: skip
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Inputs":
+        return cls(
+            saved["attribute_names"], saved["attributes"], saved["genres"],
+            saved["titles"], History.from_arrays(saved["history"]), saved["residuals"],
+            saved["user_biases"], saved["item_biases"],
+            saved["zero"], saved["low"], saved["high"],
+        )  # fmt: skip
 
 
 def _title_codes(titles: list[str]) -> NDArray[np.int32]:

@@ -9,13 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from corpora.dataset import Dataset
-from plotrec.arrays import Arrays, unflatten
+from plotrec.core.arrays import Arrays
+from plotrec.core.runtime import Runtime
+from plotrec.core.torch_loop import load_weights, rise_and_fall, run_epochs, weights_of
+from plotrec.encoders.features import Features
 from plotrec.models.base import Count, Model, NonNegative, Positive, standardised
 from plotrec.models.networks.inputs import Inputs
 from plotrec.models.networks.network import Network, NetworkScorer, outputs, pair_outputs, runs
-from plotrec.runtime import Runtime
-from plotrec.text.features import Features
-from plotrec.training import load_weights, rise_and_fall, run_epochs, weights_of
 
 Batch = tuple[Tensor, Tensor, Tensor, Tensor]
 
@@ -24,7 +24,7 @@ _MOST_HELD_OUT = 10_000
 _FEWEST_HELD_OUT = 500  # fewer would stop training at random
 _FEWEST_STEPS = 60  # an epoch; batches shrink on small data
 _SMALLEST_BATCH = 128
-_RIVALS = 50
+_VALIDATION_NEGATIVES = 50
 _PATIENCE = 5
 
 
@@ -57,6 +57,7 @@ class NetworkModel(Model, frozen=True):
 
     def fit(self, train: Dataset, features: Features, runtime: Runtime) -> NetworkScorer:
         _, mean, spread = standardised(train.ratings.values)
+        train = train.with_events(train.ratings)
         size = min(int(_HELD_OUT_SHARE * len(train.ratings)), _MOST_HELD_OUT)
         is_held = runtime.rng().permutation(len(train.ratings)) < (size if size >= _FEWEST_HELD_OUT else 0)
         inputs = Inputs.of(train.take(~is_held), features, mean, spread, self.reads_history)
@@ -74,8 +75,7 @@ class NetworkModel(Model, frozen=True):
         return self._scorer(whole, weights, mean, spread)
 
     def restore(self, arrays: Arrays) -> NetworkScorer:
-        inputs, weights = unflatten(Inputs, arrays, "inputs"), unflatten(Arrays, arrays, "weights")
-        return self._scorer(inputs, weights, float(arrays["mean"]), float(arrays["spread"]))
+        return self._scorer(Inputs.from_arrays(arrays["inputs"]), arrays["weights"], arrays["mean"], arrays["spread"])
 
     def _scorer(self, inputs: Inputs, weights: Arrays, mean: float, spread: float) -> NetworkScorer:
         """On the CPU, wherever it was trained."""
@@ -103,7 +103,9 @@ class _Training:
         if config.negatives_each:
             rated = np.flatnonzero(data.item_counts)
             self._candidates = torch.tensor(rated, device=self._device)
-            self._rivals = np.column_stack([self._held.items, self._rng.choice(rated, (len(self._held), _RIVALS))])
+            self._validation_items = np.column_stack(
+                [self._held.items, self._rng.choice(rated, (len(self._held), _VALIDATION_NEGATIVES))]
+            )
             seen = np.zeros((data.shape[0], data.shape[1] // 8 + 1), np.uint8)  # a bit for each pair
             np.bitwise_or.at(seen, (ratings.users, ratings.items >> 3), (1 << (ratings.items & 7)).astype(np.uint8))
             self._seen = torch.tensor(seen, device=self._device)
@@ -128,7 +130,7 @@ class _Training:
             patience=max(_PATIENCE, config.epochs // 2),
         )
         if config.negatives_each:
-            self._runtime.curves["validation NDCG among 50 rivals"] = [-error for error in errors]
+            self._runtime.curves["validation NDCG among 50 negatives"] = [-error for error in errors]
         else:
             self._runtime.curves["validation RMSE"] = [self._spread * error**0.5 for error in errors]
 
@@ -158,5 +160,5 @@ class _Training:
         held = self._held
         if not self._config.negatives_each:
             return float(np.mean(np.square(pair_outputs(self._network, held.users, held.items) - self._held_values)))
-        scores = outputs(self._network, held.users, self._rivals)
+        scores = outputs(self._network, held.users, self._validation_items)
         return float(np.mean(-1 / np.log2((scores >= scores[:, :1]).sum(axis=1) + 1)))

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plotrec.arrays import Arrays, flatten
+from plotrec.core.arrays import Arrays
+from plotrec.core.torch_loop import weights_of
 from plotrec.models.base import Floats, Positions, Scorer, Times
 from plotrec.models.networks.inputs import Inputs
-from plotrec.training import weights_of
 
 _PAIRS_AT_ONCE = 2**14
 _LONGEST_RUN = 16
@@ -104,8 +103,12 @@ class NetworkScorer(Scorer):
         return np.float32(self.mean) + np.float32(self.spread) * outputs(self.network, users, items)
 
     def to_arrays(self) -> Arrays:
-        parts: dict[str, Any] = {"inputs": self.inputs, "mean": self.mean, "spread": self.spread}
-        return flatten(parts | {"weights": weights_of(self.network)})
+        return {
+            "inputs": self.inputs.to_arrays(),
+            "weights": weights_of(self.network),
+            "mean": self.mean,
+            "spread": self.spread,
+        }
 
 
 class TowerScorer(NetworkScorer):

@@ -1,0 +1,90 @@
+"""The log of what users did, and the views of it that models learn from."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Events:
+    """Parallel arrays, an entry for each event. Users and items are positions among their ids.
+
+    Repeats stay. Take a view only after a split: before it, a later event would hide an earlier one from training.
+    The views need the order that `by_pair` gives, which is that of a `Dataset`'s events.
+    """
+
+    users: NDArray[np.int32]
+    items: NDArray[np.int32]
+    ratings: NDArray[np.float32] | None = None
+    """NaN for an event without one."""
+    weights: NDArray[np.float32] | None = None
+    """Plays, minutes or a quantity."""
+    times: NDArray[np.float64] | None = None
+    """Seconds since 1970. NaN, which counts as earliest, for an event without one."""
+    rows: NDArray[np.int32] | None = None
+    """Where each event stood in its file, which settles ties in time. None stands for the order of these arrays."""
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def values(self) -> NDArray[np.float32]:
+        """The ratings, or 1 for each event of a log that has none."""
+        return np.ones(len(self), np.float32) if self.ratings is None else self.ratings
+
+    @property
+    def pairs(self) -> NDArray[np.int64]:
+        """One number for each user and item together."""
+        return self.users.astype(np.int64) << 32 | self.items
+
+    def take(self, chosen: NDArray[Any]) -> "Events":
+        """By a mask, or by positions."""
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Events(**{name: column[chosen] for name, column in columns.items() if column is not None})
+
+    def by_pair(self) -> "Events":
+        """Sorted by user, then by item, then in time."""
+        pairs = self.pairs
+        order = np.argsort(pairs)
+        if not np.diff(pairs[order]).all():
+            order = self._in_time_within(np.unique(pairs, return_inverse=True)[1])
+        ordered = self.take(order)
+        return replace(ordered, rows=order.astype(np.int32)) if self.rows is None else ordered
+
+    def by_time(self) -> "Events":
+        """Each user's events in order."""
+        return self.take(self.time_order)
+
+    @cached_property
+    def time_order(self) -> NDArray[np.intp]:
+        """The positions that sort the events by user and then in time."""
+        return self._in_time_within(self.users)
+
+    def _in_time_within(self, groups: NDArray[np.integer]) -> NDArray[np.intp]:
+        # Sorts of one packed key are several times as fast as np.lexsort.
+        keys = groups.astype(np.int64) << 32
+        order = np.argsort(keys | (np.arange(len(self)) if self.rows is None else self.rows))
+        if self.times is None:
+            return order
+        moments = np.unique(np.nan_to_num(self.times, nan=-np.inf), return_inverse=True)[1]
+        return order[np.argsort((keys | moments)[order], kind="stable")]
+
+    @property
+    def is_last_of_pair(self) -> NDArray[np.bool_]:
+        is_last = np.ones(len(self), bool)
+        is_last[:-1] = (self.users[1:] != self.users[:-1]) | (self.items[1:] != self.items[:-1])
+        return is_last
+
+    def distinct(self) -> "Events":
+        """Who touched what: the last event of each pair."""
+        is_last = self.is_last_of_pair
+        return self if is_last.all() else self.take(is_last)
+
+    def latest_ratings(self) -> "Events":
+        """The latest rating of each pair. In a log without ratings, its last event."""
+        if self.ratings is None or not np.isnan(self.ratings).any():
+            return self.distinct()
+        return self.take(~np.isnan(self.ratings)).distinct()

@@ -1,0 +1,137 @@
+"""Finds items by the titles that people type, and tells which titles are of one series."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import fuzz, process
+
+from corpora.cleaning import clean_text
+from corpora.errors import InputError, UnknownId
+from corpora.ids import ABSENT, Ids, as_id
+from corpora.titles import Name, essentials, names_of, words_of
+
+log = logging.getLogger(__name__)
+
+MAX_QUERY_CHARACTERS = 500
+_CANDIDATES_SHOWN = 8
+_TYPO_SCORE = 75
+_TRAILING_YEAR = re.compile(r"(.+?)[\s,]+\(?((?:18|19|20)\d\d)\)?")
+_SUBTITLE = re.compile(r": | - |/|!+ ")
+_INSTALMENT = re.compile(r"\d+|season|movie|film|ova|ona|specials?|recap|tv|st|nd|rd|th|second|third|final|animation")
+_FOUNDER_LETTERS = 6
+
+
+class TitleIndex:
+    def __init__(self, ids: Ids, titles: list[str], years: NDArray[np.floating], counts: NDArray[np.integer]) -> None:
+        self._ids, self._titles, self._years, self._counts = ids, titles, years, counts
+
+    @cached_property
+    def _tables(self) -> tuple[dict[str, set[int]], ...]:
+        """Items by exact name, by loose name, and by word."""
+        exact, loose, by_word = (defaultdict[str, set[int]](set) for _ in range(3))
+        for item, title in enumerate(self._titles):
+            for name in map(Name, names_of(title)):
+                exact[name.exact].add(item)
+                loose[name.loose].add(item)
+                for word in words_of(name.text) + name.words:
+                    by_word[word].add(item)
+        return dict(exact), dict(loose), dict(by_word)
+
+    @cached_property
+    def _by_title(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for item, title in enumerate(self._titles):
+            found[title.casefold()].append(item)
+        return dict(found)
+
+    def find(self, wanted: object, title_first: bool = False, partly: bool = True, tell: bool = False) -> int:
+        """The one item that an id or a title means. Any doubt is an error that lists the candidates.
+
+        With `partly`, some of a title's words will do, and with `tell`, such a match is logged.
+        """
+        text = as_id(wanted)
+        (by_id,) = self._ids.find([text])
+        if by_id != ABSENT and not title_first:
+            return int(by_id)
+        # A bare number that is no id is a mistake, not a search for titles that hold it.
+        found = self._matches(text, partly=False)
+        if not found and partly and not text.isdigit():
+            found = self._matches(text, partly=True)
+            if tell and len(found) == 1:
+                log.warning("Taking %r to mean %s.", text, self._titles[found[0]])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{text!r} could be {len(found)} items. Give one's id, or its title and year:{self._list(found)}"
+            )
+        if by_id != ABSENT:
+            return int(by_id)
+        close = [] if text.isdigit() else self._misspelt(text)
+        raise UnknownId(
+            f"The model has no item {text[:80]!r}." + (f" Did you mean:{self._list(close)}" if close else "")
+        )
+
+    def search(self, text: str, n: int) -> list[int]:
+        """Whole matches, then titles with words that start as those typed, and failing those, near misses."""
+        whole, words = self._matches(text, partly=True), words_of(text)
+        by_word, typing = self._tables[2], set[int]()
+        if words:
+            typing = typing.union(*(items for word, items in by_word.items() if word.startswith(words[-1])))
+            typing = typing.intersection(*(by_word.get(word, ()) for word in words[:-1]))
+        return (list(dict.fromkeys(whole + self._most_rated_first(typing))) or self._misspelt(text))[:n]
+
+    def _matches(self, text: str, partly: bool) -> list[int]:
+        if len(text) > MAX_QUERY_CHARACTERS:
+            raise InputError(f"A title may have at most {MAX_QUERY_CHARACTERS} characters.")
+        text = clean_text(text)
+        if text and len(same := self._by_title.get(text.casefold(), ())) == 1:
+            return list(same)
+        exact, loose, by_word = self._tables
+        dated = _TRAILING_YEAR.fullmatch(text)
+        readings = [(text, None)] if not (dated and text.endswith(")")) else []
+        for title, year in readings + ([(dated[1], int(dated[2]))] if dated else []):
+            for name in map(Name, names_of(title)[:1]):
+                with_words = set.intersection(*(by_word.get(word, set()) for word in name.words)) if partly else ()
+                for found in (exact.get(name.exact, ()), loose.get(name.loose, ()), with_words):
+                    if of_year := {item for item in found if year is None or self._years[item] == year}:
+                        return self._most_rated_first(of_year)
+        return []
+
+    def _misspelt(self, text: str) -> list[int]:
+        loose = self._tables[1]
+        near = process.extract(Name(text).loose, loose.keys(), scorer=fuzz.ratio, score_cutoff=_TYPO_SCORE)
+        return list(dict.fromkeys(item for key, _, _ in near for item in self._most_rated_first(loose[key])))
+
+    def _most_rated_first(self, items: set[int]) -> list[int]:
+        return sorted(items, key=lambda item: (-self._counts[item], item))
+
+    def _list(self, items: list[int]) -> str:
+        return "".join(f"\n  {self._ids.names[item]}: {self._titles[item]}" for item in items[:_CANDIDATES_SHOWN])
+
+
+def series_codes(titles: Sequence[str], series: Sequence[str]) -> NDArray[np.intp]:
+    """A number that the items of one series share: by the `series` column if it is used, else by their titles.
+
+    `Alien 3`, `Naruto: Shippuuden` and `Batman Returns` join the title that they start with.
+    """
+    if any(series):
+        keys = [name.casefold() for name in series]
+    else:
+        roots = [_root(title) for title in titles]
+        founders = {root for root in roots if len("".join(root)) >= _FOUNDER_LETTERS}
+        keys = [" ".join(next((r[:n] for n in range(1, len(r)) if r[:n] in founders), r)) for r in roots]
+    codes: dict[str | int, int] = {}
+    return np.array([codes.setdefault(key or item, len(codes)) for item, key in enumerate(keys)])
+
+
+def _root(title: str) -> tuple[str, ...]:
+    """The words before any subtitle or instalment number."""
+    name = next(iter(names_of(title)), "")
+    words = essentials(words_of(_SUBTITLE.split(name)[0]))
+    return tuple(words[: next((n for n, word in enumerate(words) if n and _INSTALMENT.fullmatch(word)), None)])

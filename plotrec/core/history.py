@@ -1,0 +1,132 @@
+"""Events grouped by user, in the compact form that a model keeps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpora.events import Events
+from plotrec.core.arrays import Arrays, Mask, Positions, compact, replacing
+
+_TYPES: dict[str, tuple[type, ...]] = {  # the type to compute in, and then smaller ones to keep exact values in
+    "ratings": (np.float32, np.uint8, np.float16),
+    "weights": (np.float32, np.uint8, np.uint16),
+    "times": (np.float64, np.uint32),
+}
+
+
+@dataclass(frozen=True)
+class History:
+    """User `u` has the entries `starts[u]` to `starts[u + 1]`. In a log, they are oldest first."""
+
+    starts: NDArray[np.int64]
+    items: Positions
+    ratings: NDArray[Any] | None = None
+    """NaN for an event without one."""
+    weights: NDArray[Any] | None = None
+    times: NDArray[Any] | None = None
+
+    @classmethod
+    def of(cls, user_counts: Positions, items: Positions, **columns: NDArray[Any] | None) -> "History":
+        """From entries that are already sorted by user."""
+        return cls(np.append(0, np.cumsum(user_counts)), compact(items), **columns)
+
+    @classmethod
+    def of_events(cls, events: Events, users: int) -> "History":
+        """From events that are already sorted by user."""
+        counts = np.bincount(events.users, minlength=users)
+        return cls.of(counts, events.items, ratings=events.ratings, weights=events.weights, times=events.times)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def owners(self) -> Positions:
+        """Each entry's user."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @property
+    def values(self) -> NDArray[np.float32]:
+        """The ratings, or 1 for each event of a log that has none."""
+        return (
+            np.ones(len(self.items), np.float32)
+            if self.ratings is None
+            else self.ratings.astype(np.float32, copy=False)
+        )
+
+    def span(self, user: int) -> slice:
+        return slice(self.starts[user], self.starts[user + 1])
+
+    def entries(self, users: Positions) -> tuple[Positions, Positions]:
+        """For all the entries of `users`: which of them has it, and where it is stored. `ABSENT` has none."""
+        firsts = self.starts[users]
+        counts = (self.starts[users + 1] - firsts).clip(0)
+        owners = np.repeat(np.arange(len(users)), counts)
+        return owners, np.arange(len(owners)) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
+
+    def select(self, users: Positions) -> "History":
+        """A row for each of `users`, in the types to compute in."""
+        owners, entries = self.entries(users)
+        columns = self._each(lambda name, column: column[entries].astype(_TYPES[name][0], copy=False))
+        return History(np.searchsorted(owners, np.arange(len(users) + 1)), self.items[entries], **columns)
+
+    def where(self, keep: Mask) -> "History":
+        starts = np.append(0, np.cumsum(keep))[self.starts]
+        return History(starts, self.items[keep], **self._each(lambda _, column: column[keep]))
+
+    def latest_ratings(self) -> "History":
+        """The last rating of each pair. In a log without ratings, its last event."""
+        rated = np.flatnonzero(~np.isnan(self.values))[::-1]
+        keep = np.zeros(len(self.items), bool)
+        keep[rated[np.unique((self.owners << 32 | self.items)[rated], return_index=True)[1]]] = True
+        return self.where(keep)
+
+    def followed_by(self, theirs: "History") -> "History":
+        """These users and then those. An event lacks a rating or a time, and weighs 1, where its log had none."""
+
+        def joined(name: str) -> NDArray[Any]:
+            blank = 1 if name == "weights" else np.nan
+            parts = ((getattr(side, name), len(side.items)) for side in (self, theirs))
+            return np.concatenate([np.full(n, blank) if c is None else c for c, n in parts], dtype=_TYPES[name][0])
+
+        columns = {name: joined(name) for name in self._columns() | theirs._columns()}
+        return History(
+            np.append(self.starts, self.starts[-1] + theirs.starts[1:]), np.append(self.items, theirs.items), **columns
+        )
+
+    def replacing(self, users: Positions, theirs: "History") -> tuple["History", Positions]:
+        """Give `users`, old or new, the rows of `theirs`. Also says where each entry was, in ours and then theirs."""
+        both, rows = self.followed_by(theirs), replacing(np.arange(len(self)), users, len(self) + np.arange(len(users)))
+        return both.select(rows), both.entries(rows)[1]
+
+    def extended(self, theirs: "History") -> "History":
+        """Each user's entries, and then the same user's in `theirs`."""
+        paired = self.followed_by(theirs).select(np.arange(2 * len(self)).reshape(2, -1).T.ravel())
+        return History(paired.starts[::2], paired.items, **paired._columns())
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {name: column for name in _TYPES if (column := getattr(self, name)) is not None}
+
+    def _each(self, change: Callable[[str, NDArray[Any]], NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        return {name: change(name, column) for name, column in self._columns().items()}
+
+    def to_arrays(self) -> Arrays:
+        return {"starts": self.starts, "items": compact(self.items), **self._each(_narrowest)}
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "History":
+        """The columns stay as small as they were saved. Compute with what `select` or `values` gives."""
+        return cls(saved["starts"], saved["items"], saved.get("ratings"), saved.get("weights"), saved.get("times"))
+
+
+def _narrowest(name: str, column: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(invalid="ignore", over="ignore"):
+        smaller: Any = (column.astype(kind) for kind in _TYPES[name][1:])
+        return next((kept for kept in smaller if np.array_equal(kept, column, equal_nan=True)), column)

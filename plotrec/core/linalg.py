@@ -1,0 +1,41 @@
+"""Linear algebra that needs only numpy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plotrec.core.arrays import Arrays, Floats, Positions, Reals
+
+
+@dataclass(frozen=True)
+class LinearMap:
+    """(features - centre) @ coefficients + intercept. A missing feature, NaN, counts as its centre."""
+
+    centre: Floats
+    coefficients: Floats
+    intercept: Floats
+
+    def __call__(self, features: Reals) -> Reals:
+        return np.nan_to_num(features - self.centre) @ self.coefficients + self.intercept
+
+    def to_arrays(self) -> Arrays:
+        return {"centre": self.centre, "coefficients": self.coefficients, "intercept": self.intercept}
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "LinearMap":
+        return cls(saved["centre"], saved["coefficients"], saved["intercept"])
+
+
+def principal_axes(centred: Reals, rank: int) -> Floats:
+    wide = centred.astype(float)
+    return np.linalg.eigh(wide.T @ wide)[1][:, ::-1][:, :rank].astype(np.float32)
+
+
+def centre_of(vectors: Floats, counts: Positions) -> Floats:
+    return (counts / counts.sum()).astype(np.float32) @ vectors
+
+
+def unit_rows(rows: Reals, empty: float = 0.0) -> Floats:
+    """Rows of length 1. A row of zeros is filled with `empty`."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.where(lengths > 0, rows / lengths.clip(1e-6), empty).astype(np.float32, copy=False)

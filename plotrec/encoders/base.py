@@ -1,0 +1,82 @@
+"""What an encoder is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from plotrec.core.arrays import Arrays, Floats, Reals
+from plotrec.core.linalg import LinearMap
+from plotrec.core.runtime import Runtime
+from plotrec.encoders.features import Features
+
+Blocks = dict[str, Floats]
+"""Features by kernel name, a row for each item. A row of NaN stands for an item that lacks them."""
+Settings = Mapping[str, Any]
+"""The model's, of which an encoder takes its own."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the blocks will be asked to predict, for an encoder that learns."""
+
+    values: Floats
+    """A row for each item."""
+    importance: Reals
+    """Each row's weight: 0 for an item without ratings."""
+    regress: Callable[[Floats, Reals], LinearMap]
+    """Ridge regression from a block onto `values`, under the given weights."""
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """Rows of unit length, dense or sparse, whose products say how alike two items' contents are."""
+
+    rows: Any
+    for_neighbours: float
+    """Its weight in finding an item's neighbours."""
+    for_search: float
+    """Its weight in finding the items like a text."""
+
+
+class Encoder(ABC):
+    """Gives named blocks for any batch of items, in training and later alike, and saves itself.
+
+    Import torch and the like inside the methods, since every encoder's module is imported to list its kernels.
+    """
+
+    name: ClassVar[str]
+    kernels: ClassVar[tuple[str, ...]]
+    """The names of its blocks."""
+    personal_kernels: ClassVar[tuple[str, ...]] = ()
+    """Those on whose raw features each user also gets weights, for items without ratings."""
+    reads_plots: ClassVar[bool] = True
+    builds_on: ClassVar[tuple[str, ...]] = ()
+    """Encoders that are fitted with this one, so that neighbours and search have them, even if no kernel does."""
+
+    @classmethod  # noqa: B027
+    def start(cls, features: Features, settings: Settings) -> None:
+        """Begin any work that needs no targets, to run beside the fit that finds them."""
+
+    @classmethod
+    @abstractmethod
+    def fit(
+        cls, features: Features, targets: Targets, settings: Settings, runtime: Runtime
+    ) -> tuple[Self, Blocks] | None:
+        """The encoder and the catalogue's blocks, or None if there is too little to learn from.
+
+        An item's blocks must not be fitted to its own target, or they would say more than a new item's can.
+        """
+
+    @abstractmethod
+    def encode(self, features: Features) -> Blocks: ...
+
+    def similarity(self, features: Features) -> Similarity | None:
+        return None
+
+    @abstractmethod
+    def to_arrays(self) -> Arrays: ...
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, saved: Arrays) -> Self: ...

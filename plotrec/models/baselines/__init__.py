@@ -1,0 +1,1 @@
+"""Models that read no text and are no networks."""

@@ -1,0 +1,43 @@
+"""Models with no factors."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plotrec.models.base import Floats, Model
+from plotrec.models.factors import Factors, Vectors
+from plotrec.solvers.biases import fit_biases
+
+if TYPE_CHECKING:
+    from corpora.dataset import Dataset
+    from plotrec.core.runtime import Runtime
+    from plotrec.encoders.features import Features
+
+
+class Mean(Model, frozen=True):
+    """The mean of all ratings."""
+
+    scorer = Factors
+    scores_new_items = True
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+        users, items = (np.zeros(size, np.float32) for size in train.shape)
+        return _additive(float(train.ratings.values.mean(dtype=float)), users, items)
+
+
+class Bias(Model, frozen=True):
+    """The mean, plus a shrunk bias for the user and for the item.
+
+    prediction = mean + b_u + c_i. The data sets each side's shrinkage, by empirical Bayes.
+    """
+
+    scorer = Factors
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+        ratings = train.ratings
+        biases = fit_biases(ratings.users, ratings.items, ratings.values, train.shape)
+        return _additive(biases.mean, biases.users, biases.items)
+
+
+def _additive(mean: float, users: Floats, items: Floats) -> Factors:
+    return Factors(mean, Vectors.of(users[:, None], 1), Vectors.of(items[:, None], 1))

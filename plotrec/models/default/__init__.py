@@ -1,0 +1,1 @@
+"""The default model, and its twin without plots."""

@@ -1,0 +1,65 @@
+"""The default model, and its twin without plots."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+
+from plotrec.encoders.cnn import PAPER_WEIGHTS
+from plotrec.encoders.ensemble import kernel_names
+from plotrec.models.base import Count, Size
+from plotrec.models.default.scorer import NmfScorer
+from plotrec.models.default.settings import KernelPlan, NmfSettings
+
+if TYPE_CHECKING:
+    from corpora.dataset import Dataset
+    from plotrec.core.runtime import Runtime
+    from plotrec.encoders.features import Features
+
+
+class Nmf(NmfSettings, frozen=True):
+    """The default model without plots: the twin that shows what the text adds.
+
+    prediction = mean + b_u + c_i + (U_u - s) . (V_i - s) with U, V >= 0, by Gibbs sampling. Each side's prior mean
+    is a regression on who rated what and on attributes. Items without ratings are scored from genres and year.
+    """
+
+    scorer = NmfScorer
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> NmfScorer:
+        from plotrec.models.default.fitting import fit_nmf
+
+        return fit_nmf(self, train, features, runtime)
+
+
+class MkcnnNmf(Nmf, frozen=True):
+    """The default: a CNN's layer kernels, combined with learned weights, start and guide a non-negative factorisation.
+
+    As `nmf`, but the combined kernel predicts each item's factors from its plot. That prediction is the chain's start,
+    a part of the item prior, and the basis for scoring items without ratings. After Huo, Zuo and Zhang.
+    """
+
+    word_dimensions: Size = 200
+    filters: Size = 32
+    cnn_epochs: Count = 5
+    kernels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = kernel_names()
+    layer_weights: Literal["learned", "paper"] = "learned"
+    """With "paper", the four layers keep the published ratios among themselves."""
+    text_as_start_only: bool = False
+    """As in the paper: the text starts the chain, and has no part in the prior, the neighbours or cold start."""
+
+    def __post_init__(self) -> None:
+        for name in set(self.kernels) - set(kernel_names()):
+            raise ValueError(f"there is no kernel {name!r} among {', '.join(kernel_names())}")
+
+    def kernel_plan(self) -> KernelPlan:
+        return KernelPlan(self.kernels, PAPER_WEIGHTS if self.layer_weights == "paper" else {}, self.text_as_start_only)
+
+
+_WITHOUT_CNN = tuple(name for name in kernel_names() if name not in PAPER_WEIGHTS)
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "no plots": {"kernels": kernel_names(with_plots=False)},
+    "no CNN": {"kernels": _WITHOUT_CNN},
+    "output layer alone": {"kernels": ("output", *_WITHOUT_CNN)},
+    "paper's weights": {"layer_weights": "paper"},
+    "text as start only": {"text_as_start_only": True},
+}

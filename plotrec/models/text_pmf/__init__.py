@@ -1,0 +1,1 @@
+"""Factorisations whose item factors are started or guided by the plot."""

@@ -1,0 +1,26 @@
+"""The first stage: from a quick score of every item to the few that are worth a closer look."""
+
+import numpy as np
+
+from corpora.ids import ABSENT
+from plotrec.core.arrays import Floats, Positions
+from plotrec.ranking.query import Query
+
+
+def top_candidates(query: Query, scores: Floats, count: int) -> Positions:
+    """Each user's `count` best items of those that are open to them, most popular first, and then `ABSENT`.
+
+    `scores` has a column for every item. A tie at the edge falls to the more popular item.
+    """
+    items = query.model.items
+    scores = np.where(query.allowed, scores, -np.inf)
+    scores[query.barred.owners, query.barred.items] = -np.inf
+    count, rows = min(count, len(items)), np.arange(len(query))[:, None]
+    best = np.argpartition(scores, -count, axis=1)[:, -count:]
+    edges = scores[rows, best[:, :1]]
+    for row in np.flatnonzero((edges[:, 0] > -np.inf) & (np.count_nonzero(scores >= edges, axis=1) > count)):
+        ordered = scores[row, items.by_popularity]
+        above, level = np.flatnonzero(ordered > edges[row]), np.flatnonzero(ordered == edges[row])
+        best[row] = items.by_popularity[np.append(above, level[: count - len(above)])]
+    places = np.sort(np.where(scores[rows, best] > -np.inf, items.popularity_rank[best], len(items)), axis=1)
+    return np.where(places < len(items), items.by_popularity.take(places, mode="clip"), ABSENT)

@@ -1,0 +1,120 @@
+"""The one path to a list, for `recommend`, `eval` and the server: query, candidates, signals, score, constraints."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from corpora.errors import InputError
+from corpora.ids import ABSENT
+from plotrec.core.arrays import Floats, Mask, Positions
+from plotrec.core.history import History
+from plotrec.core.runtime import available_cores, one_blas_thread, pool
+from plotrec.models.predictor import Predictor
+from plotrec.ranking.constraints import within_series_cap
+from plotrec.ranking.query import Query
+from plotrec.ranking.rankers import Ranker, SingleSignal
+from plotrec.ranking.signals import model_score, popularity
+
+T = TypeVar("T")
+
+ORDERS = ("auto", "rating")
+_CELLS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A row for each user, best first. A list that runs short ends in `ABSENT`."""
+
+    items: Positions
+    scores: Floats
+
+    @classmethod
+    def empty(cls, users: int, n: int) -> "Lists":
+        return cls(np.full((users, n), ABSENT), np.full((users, n), np.nan, np.float32))
+
+
+def best_items(
+    model: Predictor,
+    ranker: Ranker | None,
+    users: Positions,
+    n: int,
+    allowed: Mask | None = None,
+    by: str = "auto",
+    max_per_series: int | None = None,
+) -> Lists:
+    """Never an item that the user has seen. Without a `ranker`, the model's own score orders the list."""
+    if n < 1 or (max_per_series is not None and max_per_series < 1):
+        raise InputError("n and max_per_series must be 1 or more.")
+    lists = Lists.empty(len(users), n := min(n, len(model.items)))
+    for rows, found in _in_batches(model, ranker, users, allowed, by, lambda r, q, _: _rank(r, q, n, max_per_series)):
+        lists.items[rows], lists.scores[rows] = found.items, found.scores
+    return lists
+
+
+def score_items(model: Predictor, ranker: Ranker | None, users: Positions, items: Positions) -> Floats:
+    """What a list would order by, with a row of `items` as each user's candidates."""
+    scores = np.empty(items.shape, np.float32)
+    for rows, found in _in_batches(model, ranker, users, None, "auto", lambda r, q, rows: _scores(r, q, items[rows])):
+        scores[rows] = found
+    return scores
+
+
+def _in_batches(
+    model: Predictor,
+    ranker: Ranker | None,
+    users: Positions,
+    allowed: Mask | None,
+    by: str,
+    work: Callable[[Ranker, Query, Positions], T],
+) -> Iterator[tuple[Positions, T]]:
+    """A user whom the model does not know gets the most liked items, or by rating those of the highest bias."""
+    if by not in ORDERS:
+        raise InputError(f"Lists cannot be ordered by {by!r}. Choose from {', '.join(ORDERS)}.")
+    if by == "rating" and not model.predicts_ratings:
+        raise model.cannot("order by rating: it only ranks")
+    plain, is_known, size = SingleSignal(model_score), model.knows(users), max(1, _CELLS_AT_ONCE // len(model.items))
+    rankers = (ranker or plain, SingleSignal(popularity)) if by == "auto" else (plain, plain)
+    batches = [
+        (chosen, rows[start : start + size])
+        for chosen, rows in zip(rankers, (np.flatnonzero(is_known), np.flatnonzero(~is_known)), strict=True)
+        for start in range(0, len(rows), size)
+    ]
+
+    def run(batch: tuple[Ranker, Positions]) -> tuple[Positions, T]:
+        chosen, rows = batch
+        return rows, work(chosen, Query.of(model, users[rows], allowed), rows)
+
+    yield from map(run, batches[:2])  # alone, as they also fill the model's caches
+    if batches[2:]:
+        with one_blas_thread():
+            yield from pool(available_cores()).map(run, batches[2:])
+
+
+def _scores(ranker: Ranker, query: Query, candidates: Positions) -> Floats:
+    return np.where(candidates == ABSENT, -np.inf, ranker.score(ranker.signals(query, candidates)))
+
+
+def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> Lists:
+    """A long list goes on in pages, each twice the last. So a shorter list is always the start of a longer one."""
+    rows, count = np.arange(len(query))[:, None], ranker.page_size
+    items, scores = np.zeros((len(query), 0), int), np.zeros((len(query), 0), np.float32)
+    while True:
+        candidates = ranker.candidates(query, count)
+        found = _scores(ranker, query, candidates)
+        order = np.argsort(-found, axis=1, kind="stable")  # candidates come most popular first, which settles ties
+        items, scores = np.hstack([items, candidates[rows, order]]), np.hstack([scores, found[rows, order]])
+        is_kept = items != ABSENT
+        if max_per_series:
+            is_kept &= within_series_cap(query.model.items.series_codes[items], max_per_series)
+        has_run_out = (candidates[:, -1] == ABSENT) | (items.shape[1] >= len(query.allowed))
+        if (has_run_out | (is_kept.sum(axis=1) >= n)).all():
+            break
+        is_real, count = candidates != ABSENT, 2 * count
+        query = query.barring(History.of(is_real.sum(axis=1), candidates[is_real]))
+    lists, first = Lists.empty(len(query), n), np.argsort(~is_kept, axis=1, kind="stable")[:, :n]
+    lists.items[:, : first.shape[1]] = np.where(is_kept[rows, first], items[rows, first], ABSENT)
+    # No item of a later page outscores one that is listed above it.
+    lists.scores[:, : first.shape[1]] = np.minimum.accumulate(scores[rows, first], axis=1)
+    return lists

@@ -1,0 +1,45 @@
+"""Who is asking, and which items may answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from plotrec.core.arrays import Mask, Positions
+from plotrec.core.history import History
+from plotrec.models.predictor import Predictor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Query:
+    """A batch of users. A visitor is one like any other, in a copy of the model that has folded them in."""
+
+    model: Predictor
+    users: Positions
+    history: History
+    """A row of events for each of `users`, oldest first."""
+    allowed: Mask
+    """Over the catalogue."""
+    barred: History
+    """For each user, the items that cannot be candidates: those seen, and those of the list's earlier pages."""
+    computed: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Predictor, users: Positions, allowed: Mask | None = None) -> "Query":
+        history = model.users.log.select(users)
+        allowed = model.items.is_listed if allowed is None else allowed
+        return cls(model, users, history, allowed, History(history.starts, history.items))
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def once(self, key: str, compute: Callable[[], T]) -> T:
+        """For what several stages need."""
+        if key not in self.computed:
+            self.computed[key] = compute()
+        result: T = self.computed[key]
+        return result
+
+    def barring(self, items: History) -> "Query":
+        return replace(self, barred=self.barred.extended(items))

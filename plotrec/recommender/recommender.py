@@ -1,0 +1,299 @@
+"""The trained model as users hold it: their ids and titles in, data frames out."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from corpora import values
+from corpora.atomic import PathLike
+from corpora.errors import InputError, UnknownId
+from corpora.ids import ABSENT, as_id
+from corpora.scale import Scale
+from plotrec.core.arrays import Positions
+from plotrec.core.catalogue import Items, Users
+from plotrec.models import registry
+from plotrec.models.predictor import BASES, NEW_USER, Predictor
+from plotrec.models.protocols import CombinesKernels, KnowsNeighbours
+from plotrec.ranking.constraints import Filter, listed
+from plotrec.ranking.groups import SOURCE_LENGTH, grouped
+from plotrec.ranking.interaction import InteractionRanker
+from plotrec.ranking.pipeline import best_items
+from plotrec.recommender import explanation, new_items, similarity, updating, visitors
+from plotrec.solvers.biases import Biases
+from plotrec.storage.model_file import damaged, read_model, write_model
+
+if TYPE_CHECKING:
+    from corpora.tables import Source
+
+    OwnRatings = Mapping[Any, float] | Source
+
+log = logging.getLogger(__name__)
+
+_SIMILARITY = similarity.SimilaritySettings()
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recommender(Predictor):
+    """Made by `plotrec.train`, or by `Recommender.load`. It never changes, so threads may share it."""
+
+    ranker: InteractionRanker | None = None
+    """What makes the default lists. Without one, the scorer's own order does."""
+    similarity_settings: similarity.SimilaritySettings = _SIMILARITY
+
+    @property
+    def kernel_weights(self) -> dict[str, float]:
+        """Each kernel's learned share of the combination; empty for a model that combines none."""
+        return self.scorer.kernel_weights() if isinstance(self.scorer, CombinesKernels) else {}
+
+    def predict(self, users: ArrayLike, items: ArrayLike, timestamps: ArrayLike | None = None) -> pd.DataFrame:
+        """The rating that each user would give each item, pair by pair. One id pairs with all of the other side.
+
+        The columns are user, item, prediction, std and basis, which is `known`, `new-item`, `new-user` or `unknown`.
+        """
+        (user_names, user_at), (item_names, item_at) = self.users.ids.resolve(users), self.items.ids.resolve(items)
+        times = None if timestamps is None else values.timestamps(pd.Series(timestamps), lambda row: f"Pair {row}")
+        try:
+            pairs = np.broadcast_arrays(user_names, item_names, user_at, item_at, *([] if times is None else [times]))
+        except ValueError:
+            counts = f"{len(user_at)} users and {len(item_at)} items"
+            counts += "" if times is None else f" at {len(times)} times"
+            raise InputError(f"Got {counts}. Give as many of each, or a single one to pair with all.") from None
+        return self._predictions(*pairs)
+
+    def _predictions(
+        self, users: Any, items: Any, user_at: Positions, item_at: Positions, times: Any = None
+    ) -> pd.DataFrame:
+        figures = {"prediction": self.estimate(user_at, item_at, times), "std": self.std(user_at, item_at)}
+        return pd.DataFrame({"user": users, "item": items, **figures, "basis": BASES[self.basis(user_at, item_at)]})
+
+    def predict_plot(
+        self,
+        plot: str,
+        *,
+        genres: str | Iterable[str] | None = None,
+        year: int | None = None,
+        user: object = None,
+        n: int = 10,
+    ) -> pd.DataFrame:
+        """The ratings of an item that exists only as a description, in `predict`'s columns and `known_words`.
+
+        For `user`, one row. Otherwise the audience's mean, as the user `(audience)`, and then the `n` users who would
+        like it most. With no known words, only the genres and the year count.
+        """
+        self.reader(needs_plots=bool(plot))
+        model, (known_words,) = new_items.with_items(self, new_items.described(plot, genres, year), keep_plots=False)
+        if not known_words:
+            log.warning("The plot has no word that the model knows. The prediction rests on genres and year alone.")
+        everyone = np.flatnonzero(self.users.counts)
+        names, users = (self.users.ids.at(everyone), everyone) if user is None else self.users.ids.resolve(user)
+        table = model._predictions(names, visitors.NEW, users, np.full(len(users), len(self.items)))
+        if user is None:
+            spread = np.sqrt(np.mean(table["std"] ** 2) + table["prediction"].var(ddof=0))
+            audience = table.head(1).assign(user="(audience)", prediction=table["prediction"].mean(), std=spread)
+            keenest = np.argsort(-model.unclipped(users, np.full(len(users), len(self.items))), kind="stable")
+            table = pd.concat([audience, table.iloc[keenest[: max(n, 0)]]], ignore_index=True)
+        return table.assign(known_words=known_words)
+
+    def recommend(
+        self,
+        user: ArrayLike | None = None,
+        n: int = 10,
+        *,
+        ratings: "OwnRatings | None" = None,
+        by: str = "auto",
+        groups: int | None = None,
+        max_per_series: int | None = None,
+        **filters: Any,
+    ) -> pd.DataFrame:
+        """The best `n` items that a user has not rated: user, rank, item, title, score, prediction and basis.
+
+        Args:
+            user: one id or many; `model.user_ids` is all of them. An unknown user gets the most liked items.
+            ratings: a new user's, in place of `user`: `{id or title: rating}`, a data frame or a file.
+            by: `auto` joins the chance of watching to the chance of liking. `rating` is by predicted stars alone.
+            groups: so many genres of four items each, in place of `n`. `.attrs["retention"]` is the share of them
+                that were in the user's top 50.
+            max_per_series: at most so many items of one series.
+            filters: `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and `only_new`.
+        """
+        columns = self.recommend_columns(
+            user, n, ratings=ratings, by=by, groups=groups, max_per_series=max_per_series, **filters
+        )
+        table = pd.DataFrame(columns, copy=False)
+        if groups is not None:
+            table.attrs["retention"] = float(table["score"].notna().mean()) if len(table) else 0.0
+        return table
+
+    def recommend_columns(
+        self,
+        user: ArrayLike | None = None,
+        n: int = 10,
+        *,
+        ratings: "OwnRatings | None" = None,
+        by: str = "auto",
+        groups: int | None = None,
+        max_per_series: int | None = None,
+        **filters: Any,
+    ) -> dict[str, np.ndarray]:
+        """`recommend` as plain arrays, for callers to whom a data frame's cost matters."""
+        model, names, users = self._asker(user, ratings)
+        allowed = Filter(**filters).allowed(self.items)
+        lists = best_items(
+            model, self.ranker, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series
+        )
+        if groups is not None:
+            lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
+        rows, ranks = places = np.nonzero(lists.items != ABSENT)
+        items = lists.items[places]
+        return {
+            "user": names[rows],
+            "rank": ranks + 1,
+            "item": self.items.ids.at(items),
+            "title": self.items.title_array[items],
+            "score": lists.scores[places],
+            "prediction": model.estimate(users[rows], items)
+            if self.predicts_ratings
+            else np.full(len(items), np.nan, np.float32),
+            "basis": BASES[model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)],
+        } | ({} if groups is None else {"group": labels[places]})
+
+    def require(self, users: Any = None, items: Any = None) -> None:
+        """Raise `UnknownId` for any of these ids that the model lacks, where a flagged fallback is not wanted."""
+        for kind, ids, given in (("user", self.users.ids, users), ("item", self.items.ids, items)):
+            names = [] if given is None else [as_id(name) for name in listed(given)]
+            if ABSENT in (places := ids.find(names).tolist()):
+                raise UnknownId(
+                    f"The model has no {kind} {names[places.index(ABSENT)][:80]!r}. Its ids are like {ids.names[0]!r}."
+                )
+
+    def _asker(self, user: Any, ratings: "OwnRatings | None") -> tuple[Self, np.ndarray, Positions]:
+        if (user is None) == (ratings is None):
+            raise InputError("Say who is asking: give either a user or a new user's ratings.")
+        model = self if ratings is None else visitors.with_new_user(self, ratings)
+        return model, *model.users.ids.resolve(user if ratings is None else visitors.NEW)
+
+    def similar(
+        self, item: object = None, n: int = 10, *, plot: str | None = None, user: object = None, liked: bool = False
+    ) -> pd.DataFrame:
+        """The `n` items most like an item (an id or a title) or a plot, or the users most like a user.
+
+        With `liked`, what the users most like `user` liked, of the items that `user` has not rated.
+        """
+        if sum(given is not None for given in (item, plot, user)) != 1 or (liked and user is None):
+            raise InputError("Give exactly one of an item, a plot and a user. `liked` goes with a user.")
+        if item is not None:
+            return similarity.like_item(self, self.items.index.find(item), n, self.similarity_settings)
+        if plot is not None:
+            return similarity.like_plot(self, plot, n)
+        if liked:
+            return similarity.liked_by_similar_users(self, self._known(user), n, self.similarity_settings)
+        return similarity.like_user(self, self._known(user), n)
+
+    def explain(
+        self, user: object = None, item: object = None, *, ratings: "OwnRatings | None" = None, phrases: bool = True
+    ) -> explanation.Explanation:
+        """Why `user`, or a new user with `ratings`, gets their prediction for `item`, an id or a title.
+
+        `phrases=False` spares the import of torch.
+        """
+        model, _, (position,) = self._asker(user, ratings)
+        return explanation.explain(model, position, self.items.index.find(item), phrases)
+
+    def phrases(self, plot: str, *, genres: str | Iterable[str] | None = None, year: int | None = None) -> pd.DataFrame:
+        """The phrases of a plot that most raise or lower the audience's rating of it."""
+        return explanation.telling_phrases(self, new_items.described(plot, genres, year), ABSENT)
+
+    def search(self, title: str, n: int = 10) -> pd.DataFrame:
+        """Items whose titles match, even in part or misspelt: item, title, genres and ratings."""
+        found, items = np.array(self.items.index.search(title, n), int), self.items
+        columns = {
+            "item": items.ids.at(found),
+            "title": items.title_array[found],
+            "genres": [items.genres[i] for i in found],
+        }
+        return pd.DataFrame({**columns, "ratings": items.counts[found]})
+
+    def ratings_of(self, user: object) -> pd.DataFrame:
+        """What a user rated, best first: item, title and rating."""
+        rated = self.users.ratings_of(self._known(user))
+        items, ratings = np.sort(rated.items), rated.values[np.argsort(rated.items)]
+        columns = {"item": self.items.ids.at(items), "title": self.items.title_array[items], "rating": ratings}
+        return pd.DataFrame(columns).sort_values("rating", ascending=False, kind="stable", ignore_index=True)
+
+    def _known(self, user: object) -> int:
+        position = self.users.ids.find([as_id(user)])
+        if not self.knows(position)[0]:
+            raise UnknownId(
+                f"The model has no ratings by user {as_id(user)[:80]!r}. Its ids are like {self.user_ids[0]!r}."
+            )
+        return int(position[0])
+
+    @property
+    def user_ids(self) -> list[str]:
+        """The users who have ratings."""
+        return self.users.ids.at(np.flatnonzero(self.users.counts)).tolist()
+
+    def user_vectors(self) -> pd.DataFrame:
+        """A row for each user, indexed by id. The dot product with an item's is how well the two fit, up to scale."""
+        return pd.DataFrame(similarity.vectors_of(self)[0], pd.Index(self.users.names, name="user"))
+
+    def item_vectors(self) -> pd.DataFrame:
+        return pd.DataFrame(similarity.vectors_of(self)[1], pd.Index(self.items.names, name="item"))
+
+    def add(
+        self,
+        items: "Source | None" = None,
+        ratings: "Source | None" = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+    ) -> Self:
+        """A copy that also knows these items and ratings, without retraining."""
+        larger = updating.add(self, items, ratings, columns)
+        if self.ranker and isinstance(larger.scorer, KnowsNeighbours):
+            return replace(larger, ranker=self.ranker.covering(larger.items.counts, larger.scorer))
+        return larger
+
+    def save(self, path: PathLike) -> None:
+        """Write one file that is enough by itself. If that fails, any earlier file stays whole."""
+        parts = {
+            "info": self.info,
+            "scorer": self.scorer.to_arrays(),
+            "users": self.users.to_arrays(),
+            "items": self.items.to_arrays(),
+            "scale": self.scale.to_arrays(),
+            "biases": self.biases.to_arrays(),
+            "ranker": self.ranker and self.ranker.to_arrays(),
+            "similarity": asdict(self.similarity_settings),
+        }
+        write_model(path, parts)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Open a model file of any release up to this one."""
+        saved = read_model(path)
+        try:
+            info = saved["info"]
+            return cls(
+                info,
+                msgspec.convert(info["settings"], registry.find(info["model"])).restore(saved["scorer"]),
+                Users.from_arrays(saved["users"]),
+                Items.from_arrays(saved["items"]),
+                Scale(**saved["scale"]),
+                Biases.from_arrays(saved["biases"]),
+                prepared={},
+                ranker=saved["ranker"] and InteractionRanker.from_arrays(saved["ranker"]),
+                similarity_settings=similarity.SimilaritySettings(**saved["similarity"]),
+            )
+        except InputError:
+            raise
+        except (LookupError, ValueError, TypeError, RuntimeError, msgspec.ValidationError) as error:
+            raise damaged(path) from error
+
+    def __repr__(self) -> str:
+        return f"<Recommender {self.name}: {len(self.users):,} users, {len(self.items):,} items>"

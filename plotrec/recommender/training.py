@@ -1,0 +1,89 @@
+"""From a data set to a `Recommender`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from corpora.progress import Progress
+from plotrec import __version__
+from plotrec.core.catalogue import Items, Users
+from plotrec.core.history import History
+from plotrec.core.runtime import Runtime, one_blas_thread
+from plotrec.encoders.features import Features
+from plotrec.models import registry
+from plotrec.models.base import Model
+from plotrec.models.protocols import KnowsNeighbours, RanksByInteractions
+from plotrec.ranking.interaction import InteractionRanker
+from plotrec.recommender.recommender import Recommender
+from plotrec.solvers.biases import fit_biases
+
+_CURES = {
+    "stars": "ratings, but the data has no rating column. Name it with --rating-column if it has one",
+    "plots": "plots, but no rated item has one with usable words. Give --plots FILE, or run `plotrec fetch-plots`",
+    "titles": "titles, but the items have none. Give --items FILE with a title column",
+    "user attributes": "user attributes, but the data has none. Give --users FILE",
+}
+
+
+def train(
+    data: Dataset,
+    model: str = registry.DEFAULT,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Recommender:
+    """Fit `model` on all of `data`. `settings` changes its defaults, as in `{"factors": 32}`."""
+    check_dataset(data)
+    runtime = Runtime.of(seed, device, threads, progress)
+    return fit(model, registry.configure([model], settings)[model], data, Features.of(data, runtime), runtime)
+
+
+def check_dataset(data: object) -> None:
+    if not isinstance(data, Dataset):
+        raise InputError(f"Got a {type(data).__name__} as data. Wrap it: plotrec.Dataset(frame) or plotrec.load(path).")
+
+
+def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> str | None:
+    """Why `model` cannot run on this data, if it cannot."""
+    checks = {
+        "stars": lambda: data.has_ratings,
+        "plots": lambda: features.describes(data.item_counts),
+        "titles": lambda: bool(data.items["title"].any()),
+        "user attributes": lambda: bool(features.user_levels),
+    }
+    return next((f"{name} needs {_CURES[need]}." for need in model.requirements() if not checks[need]()), None)
+
+
+def fit(
+    name: str, model: Model, data: Dataset, features: Features, runtime: Runtime, for_lists: bool = True
+) -> Recommender:
+    """Without `for_lists`, the model is fit only for predicting ratings, none of which depends on what is left out."""
+    if problem := unmet_need(name, model, data, features):
+        raise InputError(problem)
+    ratings, counts, ranker = data.ratings, data.item_counts, None
+    log = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
+    users = Users(data.user_ids.names, log, data.user_counts, data.shape[0])
+    with one_blas_thread():
+        scorer = model.fit(data, features, runtime)
+        biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
+        if model.scores_new_items and not scorer.ranks_only:
+            biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, users.counts)
+        if for_lists and isinstance(model, RanksByInteractions) and model.watched_items:
+            assert isinstance(scorer, KnowsNeighbours)
+            rated = History.of(users.counts, ratings.items)
+            ranker = InteractionRanker.fit(rated, counts, scorer, model.watched_items, runtime)
+    info = {
+        "model": name,
+        "settings": model.settings(),
+        "seed": runtime.seed,
+        "version": __version__,
+        "data": data.summary(),
+    }
+    items = Items.of(data.items, counts, data.item_likes, features.packed_plots)
+    return Recommender(info, scorer, users, items, data.scale, biases, prepared={}, ranker=ranker)

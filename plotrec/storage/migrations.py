@@ -1,0 +1,165 @@
+"""Brings the contents of an older model file to today's format. No other code knows of older formats.
+
+The figures here are those that the older code had as constants. They stay as they are, whatever today's defaults
+become, so that an old file goes on giving its answers.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from corpora.scale import Scale
+from plotrec.core.arrays import Arrays
+from plotrec.core.fields import unpack_texts
+from plotrec.models import registry
+
+_FOLD_IN = {
+    "users_studied": 3000, "history_lengths": (5, 15, 60), "shrinkage": 5.0, "ridge": 0.03,
+    "covariance_inflation": 1.5, "noise_inflation": 1.25,
+}  # fmt: skip
+_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+    "amiti": {"history": 32, "title_words": 6},
+    **{name: {"attribute_centre": 1.5} for name in ("uamc", "uamc-inner", "uamc-equal")},
+}
+_STOP_WORDS = """a about after again all also although am an and another any are aren as at be because been before
+    being both but by can could couldn d did didn do does doesn doing don during each either even ever
+    every few for from had hadn has hasn have haven having he her here hers herself him himself his how
+    however i if in into is isn it its itself just ll m may me might more most much must my myself
+    neither no nor not now of off on once only onto or other our ours out over own re s same shall she
+    should shouldn since so some still such t than that the their theirs them themselves then there
+    these they this those though through thus to too until up upon us ve very was wasn we were weren
+    what when where whether which while who whom whose why will with within would wouldn yet you your
+    yours""".split()
+
+
+def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
+    """Format 1 named each array by the path of dataclass fields that led to it, such as `scorer.rated.factors.mean`."""
+    old, name = _nested({key: array for key, array in arrays.items() if not key.startswith("scorer.")}), header["model"]
+    users, items, data = old["users"], old["items"], header["data"]
+    ratings = users["levels"][users["codes"]] if data["scale"] else None
+    repeats = data.pop("repeats_dropped")
+    return {
+        "info": header
+        | {
+            "settings": header["settings"] | _LATER_SETTINGS.get(name, {}),
+            "data": data | {"events": data["ratings"] + repeats, "repeats": repeats},
+        },
+        "users": {
+            "ids": users["names"],
+            "log": users["history"] | {"ratings": ratings},
+            "counts": np.diff(users["history"]["starts"]),
+            "trained": users["trained"],
+        },
+        "items": _renamed(items, names="ids", packed_plots="plots"),
+        "scale": Scale.between(**old["scale"]).to_arrays(),
+        "biases": old["biases"] | {"audience": 64},
+        "similarity": {"shrinkage": 3.0, "nearest_users": 50},
+        "scorer": _scorer(name, _under("scorer.", arrays)),
+        "ranker": old.get("watching")
+        and old["watching"] | {"short_history": 20, "unrated_share": 0.5, "page_size": 32},
+    }
+
+
+def _scorer(model: str, arrays: Arrays) -> Arrays:
+    """A scorer of another package's own making is still saved as it was."""
+    kind = registry.find(model).scorer
+    ours: dict[str, Callable[[Arrays], Arrays]] = {
+        "NmfScorer": _default,
+        "Factors": lambda flat: _factors(_nested(flat)),
+        "KnnScorer": _item_knn,
+        "EaseScorer": _nested,
+        "NetworkScorer": _network,
+        "TowerScorer": _network,
+    }
+    return ours[kind.__name__](arrays) if kind.__module__.startswith("plotrec.") and kind.__name__ in ours else arrays
+
+
+def _factors(old: Arrays) -> Arrays:
+    return old | {"fold_in": _FOLD_IN}
+
+
+def _neighbours(old: Arrays) -> Arrays:
+    return _renamed(old, doubt="shrinkage")
+
+
+def _item_knn(arrays: Arrays) -> Arrays:
+    old = _nested(arrays)
+    return old | {"biases": _factors(old["biases"]), "neighbours": _neighbours(old["neighbours"])}
+
+
+def _network(arrays: Arrays) -> Arrays:
+    inputs = {"attribute_names": []} | _nested(_under("inputs.", arrays))
+    return {"inputs": inputs, "weights": _under("weights.", arrays)} | {n: arrays[n].item() for n in ("mean", "spread")}
+
+
+def _default(arrays: Arrays) -> Arrays:
+    def part(old: Arrays) -> Arrays:
+        return old | {"factors": _factors(old["factors"]), "neighbours": _neighbours(old["neighbours"])}
+
+    old = _nested(arrays)
+    content, spans = old["content"], (("user", 86_400), ("user", 600), ("item", 120 * 86_400))
+    return {name: old[name] for name in ("is_rated", "history", "spread", "item_variance")} | {
+        "rated": part(old["rated"]),
+        "cold": part(old["head"]),
+        "content_variance": content["row_variance"],
+        "time_offsets": old.get("time_offsets") and old["time_offsets"] | {"spans": spans},
+        "new_user_shrinkage": 2.0,
+        "bias_shrinkage": 5.0,
+        "content": {
+            "encoders": _encoders(content, _under("content.reader.cnns.cnns.", arrays)),
+            "ridge": {
+                "kernels": content["ridge"]["names"],
+                "weights": content["ridge"]["weights"],
+                "linear": _linear(content["ridge"]),
+            },
+            "quality_offset": content["quality_offset"],
+            "mean_quality": content["mean_quality"],
+            "personal_centres": content.get("extra_centres", {}),
+            "personal_axes": dict(sorted(content.get("extra_axes", {}).items())),
+            "search": {"content_weight": 3.0, "exponent": 4.5, "shrinkage": 14.0, "candidates": 12_000},
+        },
+    }
+
+
+def _encoders(content: Arrays, networks: Arrays) -> Arrays:
+    encoders = {"attributes": {"genres": []} | content["attributes"] | {"year_width": 1.2, "year_share": 0.4}}
+    ensemble = {"encoders": encoders, "kernels": content["ridge"]["names"], "vocabulary": None, "length_trends": None}
+    if not (reader := content.get("reader")):
+        return ensemble
+    encoders["tf-idf"] = {"axes": reader["tfidf_axes"], "for_neighbours": 1.0, "for_search": 2.0}
+    encoders["word-vectors"] = {"vectors": reader["word_vectors"], "for_search": 1.0}
+    if cnns := reader.get("cnns"):
+        encoders["cnn"] = {
+            "vectors": cnns["vectors"],
+            "weights": [_under(f"{n}.weights.", networks) for n in range(len(cnns["cnns"]))],
+            "readouts": [{ridge["names"][0]: _linear(ridge) for ridge in cnn["ridges"]} for cnn in cnns["cnns"]],
+        }
+    return ensemble | {
+        "vocabulary": reader["vocabulary"] | {"stop_words": _STOP_WORDS, "sentence_length": 250},
+        "length_trends": {"slopes": reader.get("length_trends", {}), "extent": reader["log_length_range"]},
+    }
+
+
+def _linear(ridge: Arrays) -> Arrays:
+    return {name: ridge[name] for name in ("centre", "coefficients", "intercept")}
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _renamed(old: Arrays, **names: str) -> Arrays:
+    return {names.get(name, name): value for name, value in old.items()}
+
+
+def _nested(arrays: Arrays) -> Any:
+    """A tree by the dots in the names, with its texts, lists and numbers restored. An empty list left no trace."""
+    if arrays.keys() == {"bytes", "offsets"}:
+        return unpack_texts(arrays["bytes"], arrays["offsets"])
+    tree = {}
+    for name in dict.fromkeys(path.partition(".")[0] for path in arrays):
+        leaf = arrays.get(name)
+        tree[name] = _nested(_under(f"{name}.", arrays)) if leaf is None else leaf if leaf.ndim else leaf.item()
+    is_list = tree.keys() == set(map(str, range(len(tree))))
+    return [tree[str(n)] for n in range(len(tree))] if is_list else tree

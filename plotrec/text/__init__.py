@@ -1,1 +1,0 @@
-"""Plots to features: the CNN, its layer kernels, TF-IDF and topics."""
