@@ -40,3 +40,11 @@ def test_links_lead_somewhere():
 
 def test_every_model_is_documented():
     assert [name for name in registry.names() if f"`{name}`" not in text("models.md")] == []
+
+
+def test_the_architecture_page_has_every_package_and_no_other():
+    listed = re.findall(r"^ *(\w+)/ ", text("architecture.md").partition("## Packages")[2], re.MULTILINE)
+    found = [
+        path.parent.name for top in ("corpora", "scrapers", "plotrec") for path in (ROOT / top).rglob("__init__.py")
+    ]
+    assert sorted([*listed, "plotrec"]) == sorted(found)

@@ -43,7 +43,7 @@ def test_a_model_of_format_1_keeps_its_users_items_ratings_and_plots(label):
     )
     held = {(user, item, rating) for user in model.user_ids for item, _, rating in model.ratings_of(user).to_numpy()}
     assert held == set(map(tuple, data.to_frame().to_numpy()))
-    assert len(model.recommend(model.user_ids, 3)) == 3 * 30
+    assert len(model.recommend(model.user_ids, 3)) == 3 * len(model.user_ids)
 
 
 def test_the_first_fixture_still_predicts():
