@@ -22,11 +22,11 @@ def set_up() -> None:
     stamp = ENVIRONMENT / f"installed-{hashlib.sha256(wanted + bytes(ROOT)).hexdigest()[:16]}"
     if stamp.exists():
         return
-    print(f"Installing plotrec into {ENVIRONMENT}. This happens once.", file=sys.stderr)
+    print(f"Installing plotrec into {ENVIRONMENT}. This happens once, and torch may take gigabytes.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[dev]"]
+    install = [PYTHON, "-m", "pip", "install", "--constraint", "constraints.txt", "--editable", ".[dev]"]
     if subprocess.call(install, cwd=ROOT, stdout=sys.stderr):
-        sys.exit("The installation failed. It needs Python 3.11 to 3.13, and a package index within reach.")
+        sys.exit("The installation failed. pip gives its reason above. Mend that, and run this again.")
     stamp.touch()
 
 

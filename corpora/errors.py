@@ -2,6 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+COMMAND_LINE: ContextVar[list[str] | None] = ContextVar("command line", default=None)
+"""The arguments of the `plotrec` command, while one runs."""
+
+
+def worded(for_command: str, for_python: str) -> str:
+    """A message names what its reader would type: an option of the command, or an argument in Python."""
+    return for_python if COMMAND_LINE.get() is None else for_command
+
+
+def option(name: str, value: str = "") -> str:
+    """`--items FILE` or `items=`."""
+    return worded(f"--{name.replace('_', '-')} {value}".strip(), f"{name}=")
+
+
+def column_option(column: str) -> str:
+    return worded(f"--{column}-column", f'columns={{"{column}": ...}}')
 
 
 class PlotrecError(Exception):

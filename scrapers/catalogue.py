@@ -17,6 +17,7 @@ from corpora.tables import Source, name_of, read_table
 from corpora.titles import Name, names_of
 from scrapers import movielens
 from scrapers.films import Film
+from scrapers.http import RequestFailed
 from scrapers.imdb_titles import Listed, parse_listed
 from scrapers.matching import Matcher
 
@@ -79,7 +80,14 @@ def imdb_ids(films: Sequence[Film], links: Source | None, progress: Progress) ->
     release = next((name for name in _LINKED_RELEASES if movielens.archive_path(name).exists()), None)
     if not release:
         log.info("IMDb ids come from ml-32m, a download of about 240 MB. To do without it, give --links FILE.")
-    with open_files(movielens.fetch_release(release or _LINKED_RELEASES[0], progress)) as found:
+    try:
+        archive = movielens.fetch_release(release or _LINKED_RELEASES[0], progress)
+    except RequestFailed as error:
+        raise RequestFailed(
+            f"{error}\nOr give the IMDb ids as --links FILE, with the columns item and imdbId. The links.csv in any "
+            "copy of ml-25m, ml-32m or ml-latest will do for MovieLens's own ids."
+        ) from error
+    with open_files(archive) as found:
         theirs, ids = {film.item: film for film in read_films(found["items"], None)}, _read_links(found["links"])
     # ml-1m and ml-10m share their ids with later releases. ml-100k and users' own files only look as if they did.
     agreeing = sum(bool(_keys(film) & _keys(theirs[film.item])) for film in films if film.item in theirs)

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,21 @@ log = logging.getLogger(__name__)
 MAX_DOWNLOAD_BYTES = 2 * 2**30
 _CHUNK = 2**16
 
+Salvage = Callable[[Path], None]
 
-def download(mirrors: Sequence[str], target: Path, checksum: str | None, progress: Progress, by_hand: str = "") -> Path:
-    """Fetch `target`'s name from the first mirror that has it whole, unless it is already there."""
+
+def download(
+    mirrors: Sequence[str],
+    target: Path,
+    checksum: str | None,
+    progress: Progress,
+    by_hand: str = "",
+    salvage: Salvage | None = None,
+) -> Path:
+    """Fetch `target`'s name from the first mirror that has it whole, unless it is already there.
+
+    A file of another checksum is deleted, unless `salvage` moves it away and raises.
+    """
     if target.exists():
         return target
     failures = []
@@ -32,14 +44,15 @@ def download(mirrors: Sequence[str], target: Path, checksum: str | None, progres
                 if target.exists():
                     break
                 try:
-                    _fetch(session, f"{mirror.rstrip('/')}/{target.name}", target, checksum, progress)
+                    _fetch(session, f"{mirror.rstrip('/')}/{target.name}", target, checksum, progress, salvage)
                 except http.RequestFailed as error:
-                    failures.append(str(error))
+                    failures.append(error)
     except OSError as error:
         raise PlotrecError(f"Cannot write {target}: {error.strerror}. Make room, and run this again.") from error
     if not target.exists():
-        raise http.RequestFailed(
-            "\n".join([*failures, f"Download {target.name} by hand, and save it as {target}{by_hand}."])
+        is_nowhere = all(isinstance(failure, http.NotThere) for failure in failures)
+        raise (http.NotThere if is_nowhere else http.RequestFailed)(
+            "\n".join([*map(str, failures), f"Download {target.name} by hand, and save it as {target}{by_hand}."])
         )
     return target
 
@@ -56,7 +69,9 @@ def is_genuine(path: Path, name: str, checksum: str | None) -> bool:
         return hashlib.file_digest(file, algorithm).hexdigest() == expected.lower()
 
 
-def _fetch(session: requests.Session, url: str, target: Path, checksum: str | None, progress: Progress) -> None:
+def _fetch(
+    session: requests.Session, url: str, target: Path, checksum: str | None, progress: Progress, salvage: Salvage | None
+) -> None:
     partial = target.with_name(f"{target.name}.part")
     partial.touch()
     was_begun = bool(partial.stat().st_size)
@@ -88,7 +103,9 @@ def _fetch(session: requests.Session, url: str, target: Path, checksum: str | No
     if is_genuine(partial, target.name, checksum):
         partial.replace(target)
         return
+    if salvage:
+        salvage(partial)
     partial.unlink()
     if not was_begun:
         raise http.RequestFailed(f"{http.shown(url)} failed: the file has the wrong checksum.")
-    _fetch(session, url, target, checksum, progress)
+    _fetch(session, url, target, checksum, progress, salvage)

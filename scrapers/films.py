@@ -34,5 +34,9 @@ class Source(Protocol):
     def key(self, film: Film) -> str:
         """All that the answer depends on."""
 
+    def is_settled(self, answer: Answer) -> bool:
+        """Whether asking again would be of no use."""
+        return answer.status != "failed"
+
     def fetch(self, films: Sequence[Film]) -> Iterator[list[tuple[Film, Answer]]]:
         """Answers in batches, each of which is stored before the next is asked for."""

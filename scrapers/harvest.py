@@ -85,7 +85,7 @@ def harvest(
 
 
 def _ask(source: Source, films: Sequence[Film], store: Store, progress: Progress) -> None:
-    settled = {key for key, answer in store.answers(source).items() if answer.status != "failed"} | {""}
+    settled = {key for key, answer in store.answers(source).items() if source.is_settled(answer)} | {""}
     pending, done = list({source.key(f): f for f in films if source.key(f) not in settled}.values()), 0
     for answers in source.fetch(pending) if pending else ():
         store.keep(source, [(source.key(film), answer) for film, answer in answers])

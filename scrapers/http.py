@@ -26,6 +26,10 @@ class RequestFailed(PlotrecError):
     """A service could not be reached, or refused. This says nothing about whether a film has a plot."""
 
 
+class NotThere(RequestFailed):
+    """The server says that it has no such file."""
+
+
 class TryAgain(Exception):
     """Raised while reading a reply that asks for patience, or that is broken."""
 
@@ -70,7 +74,8 @@ def request(
             break
         if attempt < _ATTEMPTS - 1:
             time.sleep(pause)
-    raise RequestFailed(f"{shown(url)} failed: {cause}.")
+    is_absent = response is not None and response.status_code in (404, 410)
+    raise (NotThere if is_absent else RequestFailed)(f"{shown(url)} failed: {cause}.")
 
 
 def _describe(error: Exception, has_replied: bool) -> tuple[str, bool]:

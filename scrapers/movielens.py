@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from corpora.atomic import atomic_path
+from corpora.errors import option
 from corpora.home import home
 from corpora.progress import Progress
 
@@ -47,7 +48,7 @@ def fetch_release(release: str, progress: Progress) -> Path:
         from scrapers.http import addresses
 
         mirrors = addresses("PLOTREC_MOVIELENS_URLS", *_MIRRORS)
-        download(mirrors, target, RELEASES[release], progress, ", or give it as --data")
+        download(mirrors, target, RELEASES[release], progress, f", or give it as {option('data')}")
         log.info(_LICENCE)
     return target
 

@@ -9,11 +9,11 @@ import requests
 
 from corpora.errors import InputError
 from scrapers import http
-from scrapers.films import Answer, Film
+from scrapers.films import Answer, Film, Source
 
 KEY_VARIABLE = "OMDB_API_KEY"
 _API = "https://www.omdbapi.com/"
-_MISSES = ("incorrect imdb id", "not found")
+_MISSES = ("incorrect imdb id", "not found", "error getting data")
 
 
 def _without_key(record: logging.LogRecord) -> bool:
@@ -21,7 +21,7 @@ def _without_key(record: logging.LogRecord) -> bool:
     return True
 
 
-class Omdb:
+class Omdb(Source):
     name = "omdb"
     licence = "CC BY-NC 4.0, from the OMDb API (https://www.omdbapi.com)"
     needs_imdb_ids = True
@@ -49,7 +49,13 @@ class Omdb:
                 raise http.RequestFailed("OMDb's daily quota is spent. Run this again tomorrow.")
             raise InputError(f"OMDb refused the key. Check {KEY_VARIABLE}, and that the key has been activated.")
         response.raise_for_status()
-        match response.json():
+        try:
+            reply = response.json()
+        except requests.JSONDecodeError:
+            if not response.text.lstrip().startswith("{"):  # an error page, which would come for every film
+                raise
+            return Answer("failed", note="OMDb's reply for this film is not valid JSON")
+        match reply:
             case {"Response": "True", "Plot": str(plot), "Title": str(title)} if plot not in ("", "N/A"):
                 return Answer("found", plot, http.shown(self._api), title)
             case {"Response": "True"}:

@@ -12,7 +12,7 @@ import requests
 
 from corpora.errors import InputError
 from scrapers import http
-from scrapers.films import Answer, Film
+from scrapers.films import Answer, Film, Source
 from scrapers.wikitext import plot_section
 
 PAUSE = 0.35  # under the limit of 200 requests a minute
@@ -41,7 +41,7 @@ _REVISIONS = {
 }
 
 
-class Wikipedia:
+class Wikipedia(Source):
     name = "wikipedia"
     licence = "CC BY-SA 4.0, by the Wikipedia contributors listed in the page's history"
     needs_imdb_ids = True

@@ -1,8 +1,10 @@
 """`fetch-plots`, against stand-ins on loopback."""
 
 import csv
+import gzip
 import logging
 import os
+import shlex
 import socket
 import sqlite3
 import subprocess
@@ -284,3 +286,45 @@ def test_ids_from_a_release_are_joined_by_title_when_the_ids_are_the_users_own(w
 )
 def test_bad_options_are_refused_before_any_request(world, cli, arguments):
     assert (cli("fetch-plots", *arguments).code, world.requests) == (2, [])
+
+
+ALIASES = gzip.compress(b"\n\nLantern (1990)\n   (aka Gargoyle Light (1990))\t(USA)\n\n")
+ALIASED = "item,title,year,imdbId\n1,Gargoyle Light,1990,101\n2,Film Number 7,1990,102\n"
+
+
+def test_omdbs_broken_reply_fails_one_film_and_its_vague_error_is_a_miss(world, cli):
+    world.faults["/omdb"] = [Reply(b'{"Title": "A "B""}'), Reply({"Response": "False", "Error": "Error getting data."})]
+    cli(*OWN, "--source", "omdb")
+    assert cli(*OWN, "--source", "omdb").code == 0
+    assert [fields["i"][-1] for _, fields, _ in world.requests] == ["1", "2", "3", "1"]
+
+
+@pytest.mark.parametrize("fault", [[Reply(b"<html>Log in</html>")], [Reply(status=503)] * 4], ids=["page", "outage"])
+def test_an_aka_list_that_fails_once_is_used_on_the_next_run(world, cli, fault):
+    write("items.csv", ALIASED)
+    world.routes["/imdb/aka-titles.list.gz"], world.faults["/imdb/aka-titles.list.gz"] = ALIASES, list(fault)
+    first = cli(*OWN)
+    assert (first.code, set(plots()), "aka" in first.err) == (0, {"2"}, True)
+    assert (cli(*OWN).code, set(plots())) == (0, {"1", "2"})
+
+
+def test_an_aka_list_added_by_hand_is_used(world, cli):
+    write("items.csv", ALIASED)
+    assert (cli(*OWN).code, set(plots())) == (0, {"2"})
+    write(home() / "imdb/aka-titles.list.gz", ALIASES)
+    assert (cli(*OWN).code, set(plots())) == (0, {"1", "2"})
+
+
+def test_a_whole_plot_list_of_another_checksum_is_kept_and_the_message_says_how_to_use_it(world, cli, monkeypatch):
+    monkeypatch.delenv("PLOTREC_CHECKSUMS")
+    monkeypatch.setenv("PLOTREC_IMDB_URLS", f"{world.url}/imdb {world.url}/imdb")
+    for _ in range(2):
+        ran = cli(*OWN)
+        assert (ran.code, len(world.requests)) == (1, 1)
+    (command,) = (line for line in ran.err.splitlines() if line.startswith("plotrec "))
+    assert (cli(*shlex.split(command)[1:]).code, set(plots())) == (0, {"1"})
+
+
+def test_without_grouplens_the_message_says_where_else_ids_come_from(world, cli):
+    ran = cli("fetch-plots", "--items", "items.csv", "--source", "omdb")
+    assert (ran.code, "--links FILE" in ran.err, "links.csv in any copy" in ran.err) == (1, True, True)

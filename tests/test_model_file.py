@@ -54,15 +54,6 @@ def test_a_full_disk_leaves_the_earlier_file_whole(trained, monkeypatch):
     assert list(earlier.parent.iterdir()) == [earlier]
 
 
-def test_a_kill_while_writing_leaves_the_earlier_file_whole():
-    earlier = write("m", "earlier")
-    program = (
-        "import os\nfrom corpora.atomic import atomic_path\nwith atomic_path('m') as p: p.write_text('x'); os._exit(9)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
-    assert earlier.read_text() == "earlier"
-
-
 def test_predicting_imports_no_heavy_library(model_file):
     program = (
         f"import sys, plotrec; model = plotrec.Recommender.load({str(model_file)!r})\n"

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from corpora.errors import InputError, PlotrecError
+from corpora.errors import COMMAND_LINE, InputError, PlotrecError
 from plotrec import __version__
 from plotrec.cli import evaluate, fetch, saved_model, serve, train
 from plotrec.cli.options import with_groups
@@ -54,8 +54,11 @@ def _start(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, every title can be written
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    outside = COMMAND_LINE.set(sys.argv[1:] if arguments is None else arguments)
     try:
         app(arguments, prog_name="plotrec")
     except (PlotrecError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        COMMAND_LINE.reset(outside)

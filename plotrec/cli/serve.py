@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from corpora.errors import InputError, needing
+from corpora.errors import COMMAND_LINE, InputError, needing
 from plotrec.cli import options
 
 
@@ -36,5 +36,6 @@ def serve(
     app = create_app(recommender, LOOPBACK_NAMES if host in LOOPBACK_NAMES else None)
     recommender.recommend(recommender.user_ids[0])  # fills the caches before the first request
     note(f"Serving {model} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ until Ctrl-C.")
+    COMMAND_LINE.set(None)  # a request's fields have Python's names
     with one_blas_thread():
         uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

@@ -1,5 +1,6 @@
 """What a fit may use: a seed, a device, threads and a progress callback."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from corpora.errors import InputError
+from corpora.errors import InputError, option
 from corpora.progress import Progress, silent, steps
 
 if TYPE_CHECKING:
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
+
 DEVICES = ("auto", "cpu", "cuda")
+
+_UNUSABLE_GPU = "This build of torch cannot run on this GPU."
 
 _inherited_torch = False
 
@@ -80,10 +85,17 @@ class Runtime:
     def torch_device(self) -> "torch.device":
         import torch
 
-        has_gpu = self.device != "cpu" and torch.cuda.is_available()
-        if self.device == "cuda" and not has_gpu:
-            raise InputError("torch finds no CUDA GPU. Use --device cpu, or install a CUDA build of torch.")
-        return torch.device("cuda" if has_gpu else "cpu")
+        if self.device == "cpu" or not torch.cuda.is_available():
+            if self.device == "cuda":
+                raise InputError(
+                    f"torch finds no CUDA GPU. Leave {option('device')} out, or install a CUDA build of torch."
+                )
+            return torch.device("cpu")
+        if not _gpu_works():
+            if self.device == "cuda":
+                raise InputError(f"{_UNUSABLE_GPU} Leave {option('device')} out, or install a build of torch for it.")
+            return torch.device("cpu")
+        return torch.device("cuda")
 
     @contextmanager
     def torch(self) -> Iterator["torch.device"]:
@@ -98,6 +110,18 @@ class Runtime:
                 yield device
         finally:
             torch.set_num_threads(before)
+
+
+@cache
+def _gpu_works() -> bool:
+    """torch calls a GPU available even if it has no kernels for it, as for a GTX 10, a P100 or a V100."""
+    import torch
+
+    try:
+        return bool(torch.ones(1, device="cuda").add(1).item())
+    except RuntimeError:
+        log.warning("%s It uses the CPU.", _UNUSABLE_GPU)
+        return False
 
 
 @cache

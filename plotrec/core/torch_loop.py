@@ -27,7 +27,7 @@ def run_epochs(
     Returns the validation error of each epoch.
     """
     device = next(network.parameters()).device
-    is_mixed = device.type == "cuda" and torch.cuda.is_bf16_supported()
+    is_mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     errors: list[float] = []
     best = None
     for _ in epochs:

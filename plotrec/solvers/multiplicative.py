@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from plotrec.core.arrays import Floats
-from plotrec.solvers.rows import FAST_MATH, Rows, over_rows
+from plotrec.solvers.compiling import vectorised
+from plotrec.solvers.rows import Rows, over_rows
 
 _FLOOR = np.float32(1e-12)  # keeps factors out of the slow, subnormal range
 
@@ -42,7 +42,7 @@ def update_side(rows: Rows, ratings: Floats, partners: Floats, own: Floats, pena
     return float(errors.sum())
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+@vectorised
 def _update_rows(
     first: int,
     last: int,

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from plotrec.core.arrays import Floats
 from plotrec.core.runtime import pool
+from plotrec.solvers.compiling import compiled, vectorised
 from plotrec.solvers.random import normal_above, stream
 from plotrec.solvers.transpose import TILE, transpose_tile
 
@@ -16,7 +16,6 @@ _LANES = 32  # rows are padded to this, so that the vector loops have no scalar 
 _CACHE_LINE = 16  # in floats
 _CHUNKS_PER_THREAD = 4
 _NOISE_SHRINKAGE = 10  # in ratings
-FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}  # not "ninf": a bound may be infinite
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def _aligned(size: int) -> Floats:
     return buffer[start : start + size]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _counting_order(owners: NDArray[np.int32], next_free: NDArray[np.int64]) -> NDArray[np.int32]:
     order = np.empty(len(owners), np.int32)
     for position, owner in enumerate(owners):
@@ -124,7 +123,7 @@ def _counting_order(owners: NDArray[np.int32], next_free: NDArray[np.int64]) -> 
     return order
 
 
-@njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+@vectorised
 def _update_rows(
     first: int,
     last: int,

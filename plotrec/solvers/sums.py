@@ -1,13 +1,14 @@
 """Adds up chosen rows of a table of bytes, for many users at once."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from plotrec.solvers.compiling import compiled
 
 _ROWS_A_CARRY = 256  # so many bytes cannot overflow 16 bits, whose vectors are twice as wide as 32's
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def sum_rows(table: NDArray[np.int8], rows: NDArray[np.int32], starts: NDArray[np.int64]) -> NDArray[np.float32]:
     sums = np.zeros((len(starts) - 1, table.shape[1]), np.float32)
     partial = np.empty(table.shape[1], np.int16)
