@@ -2,7 +2,9 @@
 
 import copy
 import hashlib
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,21 +17,33 @@ from corpora.cleaning import year_in_title
 from corpora.errors import InputError
 from corpora.events import Events
 from corpora.ids import Ids
+from corpora.joins import joined
+from corpora.reading import Bounds, ColumnNames, Reading
+from corpora.row_checks import totals
 from corpora.scale import Scale
-from corpora.tables import Source, name_of, read_table
+from corpora.scale_checks import check_ratings
+from corpora.tables import Source, Table, check_named_columns, open_table
+from corpora.values import refuse
+
+log = logging.getLogger(__name__)
 
 _EVENT_COLUMNS = ("rating", "weight", "timestamp")
 
 
 class Dataset:
-    """What a model learns from. Each table is a data frame or the path of a file.
+    """What a model learns from. Each table is a path, or a pandas, polars or Arrow frame.
 
     Args:
-        ratings: the log of events: user, item, and any of rating, weight and timestamp. Repeats stay.
+        ratings: the log of events: user, item, and any of rating, weight and timestamp. Repeats stay. Or a scipy
+            sparse matrix, with a row for each user.
         items: item, and any of title, genres, year, series and plot.
         users: user, and any attributes.
         plots: item and plot. These take the place of plots in `items`.
         columns: header names that plotrec would not guess, such as `{"user": "reader"}`.
+        scale: the lowest and the highest rating, such as `(1, 5)`. Without it, the ratings show them.
+        unrated: a value in the rating column that means "seen, and not rated", as an empty cell does.
+        encoding: that of the text files, if it is not UTF-8, UTF-16 or Windows-1252.
+        ignore_columns: columns of `items` to leave out.
         name: what results and saved models call this data.
     """
 
@@ -40,24 +54,41 @@ class Dataset:
         users: Source | None = None,
         plots: Source | None = None,
         *,
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnNames | None = None,
+        scale: Bounds | None = None,
+        unrated: float | None = None,
+        encoding: str | None = None,
+        ignore_columns: Iterable[str] | None = None,
         name: str = "data",
     ) -> None:
-        self.name = name
-        self.columns = columns
-        self.is_generated = False
-        events = read_table(ratings, schemas.RATINGS.naming(columns))
+        self.name, self.is_generated = name, False
+        self.reading = Reading.of(columns, scale, unrated, encoding, ignore_columns)
+        tables = {"ratings": open_events(ratings, self.reading)}
+        events = tables["ratings"].frame
         if events.empty:
-            raise InputError(f"{name_of(ratings, schemas.RATINGS)} holds no ratings. Add rows of user, item, rating.")
-        details, stories, people = (
-            _read_beside(events, source, schema.naming(columns))
-            for source, schema in ((items, schemas.ITEMS), (plots, schemas.PLOTS), (users, schemas.USERS))
-        )
-        self.user_ids = Ids.union(events["user"].cat.categories, people.index)
-        self.item_ids = Ids.union(events["item"].cat.categories, details.index, stories.index)
-        self.items = catalogue_table(details.reindex(self.item_ids.names), stories.reindex(self.item_ids.names))
-        self.users = people.reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
+            raise InputError(f"{tables['ratings'].name} holds no ratings. Add rows of user, item, rating.")
+        if "rating" in events:
+            check_ratings(events["rating"], tables["ratings"].locate, self.reading.scale)
+        refuse_totals(tables["ratings"])
+        self.user_ids, self.item_ids = (Ids.union(events[key].cat.categories) for key in schemas.ID_COLUMNS)
+        beside = {"items": pd.DataFrame(), "plots": pd.DataFrame(), "users": pd.DataFrame()}
+        for source, schema in ((items, schemas.ITEMS), (plots, schemas.PLOTS), (users, schemas.USERS)):
+            if source is not None:
+                table = tables[schema.name] = open_table(source, schema.with_reading(self.reading))
+                known = self.user_ids if schema is schemas.USERS else self.item_ids
+                beside[schema.name] = joined(
+                    table, schema, Ids.union(known.names, beside["items"].index if schema is schemas.PLOTS else ())
+                )
+        check_named_columns(self.reading, tables.values())
+        self.columns_read = {kind: table.report() for kind, table in tables.items()}
+        self.user_ids = Ids.union(self.user_ids.names, beside["users"].index)
+        self.item_ids = Ids.union(self.item_ids.names, beside["items"].index, beside["plots"].index)
+        self.items = catalogue_table(*(beside[kind].reindex(self.item_ids.names) for kind in ("items", "plots")))
+        self.users = beside["users"].reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
         self.events = events_of(events, self.user_ids, self.item_ids).by_pair()
+        if _is_filled_in(self.events):
+            log.warning("Every user has a 0 or a 1 for every item. So a 1 is read as a click, and a 0 as no event.")
+            self.events = replace(self.events.take(self.events.values == 1), ratings=None)
 
     def take(self, chosen: NDArray[np.bool_]) -> "Dataset":
         """The same catalogue and users, with only the events that the mask marks."""
@@ -84,7 +115,7 @@ class Dataset:
 
     @property
     def scale(self) -> Scale:
-        return Scale.of(self.ratings.values)
+        return Scale.of(self.ratings.values, self.reading.scale if self.has_ratings else None)
 
     @property
     def user_counts(self) -> NDArray[np.intp]:
@@ -130,6 +161,8 @@ class Dataset:
             "scale": {"low": scale.low, "high": scale.high, "step": scale.step} if self.has_ratings else None,
             "plot_share_of_rated_items": float(has_plot[counts > 0].mean()),
             "plot_share_of_ratings": float(counts[has_plot].sum() / counts.sum()),
+            "unrated_events": int(np.isnan(self.events.values).sum()),
+            "columns": self.columns_read,
             "fingerprint": digest.hexdigest()[:16],
         }
 
@@ -138,20 +171,25 @@ class Dataset:
         return f"<Dataset {self.name}: {sizes}>"
 
 
-def _read_beside(events: pd.DataFrame, source: Source | None, schema: schemas.Schema) -> pd.DataFrame:
-    """Read a table that describes the users or the items of `events`, indexed by id."""
-    if source is None:
-        return pd.DataFrame()
-    key = schema.required[0]
-    table = read_table(source, schema).astype({key: object}).set_index(key)
-    rated = events[key].cat.categories
-    if len(table) and not table.index.isin(rated).any():
-        raise InputError(
-            f"No {key} id in {name_of(source, schema)} occurs in the ratings: it has ids like {table.index[0]!r}, "
-            f"and the ratings have ids like {rated[0]!r}. Use the same ids in both, or name the right column "
-            f"with --{key}-column."
+def open_events(source: Source, reading: Reading) -> Table:
+    return open_table(source, schemas.RATINGS.with_reading(reading))
+
+
+def refuse_totals(events: Table) -> None:
+    for key in schemas.ID_COLUMNS:
+        refuse(
+            totals(events.frame[key]), events.frame[key], events.locate, "{} is a total, not an event. Remove the row."
         )
-    return table
+
+
+def _is_filled_in(events: Events) -> bool:
+    """Whether this is a table of purchases that was melted with its zeros. A dislike is never given to everything."""
+    if events.ratings is None or not 0 < np.count_nonzero(events.ratings == 1) == np.count_nonzero(
+        events.ratings
+    ) < len(events):
+        return False
+    users, items = (np.count_nonzero(np.bincount(side)) for side in (events.users, events.items))
+    return bool(min(users, items) > 2 and len(events) == users * items and events.is_last_of_pair.all())
 
 
 def catalogue_table(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """The log of what users did, and the views of it that models learn from."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,30 +46,29 @@ class Events:
 
     def by_pair(self) -> "Events":
         """Sorted by user, then by item, then in time."""
-        pairs = self.pairs
-        order = np.argsort(pairs)
-        if not np.diff(pairs[order]).all():
-            order = self._in_time_within(np.unique(pairs, return_inverse=True)[1])
+        order = _stable_order(self.users.astype(np.int64) * (int(self.items.max(initial=0)) + 1) + self.items)
         ordered = self.take(order)
-        return replace(ordered, rows=order.astype(np.int32)) if self.rows is None else ordered
+        ordered = replace(ordered, rows=order.astype(np.int32)) if self.rows is None else ordered
+        is_last = ordered.is_last_of_pair
+        return ordered if is_last.all() else ordered.take(ordered._in_time_within(np.cumsum(is_last) - is_last))
 
     def by_time(self) -> "Events":
         """Each user's events in order."""
-        return self.take(self.time_order)
+        return self.take(self.time_order())
 
-    @cached_property
     def time_order(self) -> NDArray[np.intp]:
         """The positions that sort the events by user and then in time."""
         return self._in_time_within(self.users)
 
     def _in_time_within(self, groups: NDArray[np.integer]) -> NDArray[np.intp]:
-        # Sorts of one packed key are several times as fast as np.lexsort.
-        keys = groups.astype(np.int64) << 32
-        order = np.argsort(keys | (np.arange(len(self)) if self.rows is None else self.rows))
-        if self.times is None:
-            return order
-        moments = np.unique(np.nan_to_num(self.times, nan=-np.inf), return_inverse=True)[1]
-        return order[np.argsort((keys | moments)[order], kind="stable")]
+        order = np.arange(len(self)) if self.rows is None else _stable_order(self.rows)
+        if self.times is not None:
+            times = np.nan_to_num(self.times[order], nan=np.nanmin(self.times, initial=0) - 1)
+            is_whole = np.ptp(times) < 2**62 and (times == np.rint(times)).all() if len(times) else False
+            order = order[
+                _stable_order((times - times.min()).astype(np.int64)) if is_whole else np.argsort(times, kind="stable")
+            ]
+        return order[_stable_order(groups[order])]
 
     @property
     def is_last_of_pair(self) -> NDArray[np.bool_]:
@@ -88,3 +86,16 @@ class Events:
         if self.ratings is None or not np.isnan(self.ratings).any():
             return self.distinct()
         return self.take(~np.isnan(self.ratings)).distinct()
+
+
+def _stable_order(keys: NDArray[np.integer]) -> NDArray[np.intp]:
+    """`np.argsort` of keys from 0 up. A plain sort, with each position in its key's low bits, is several times as
+    fast."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = np.left_shift(keys, bits, dtype=np.int64)
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed

@@ -31,7 +31,7 @@ class Ids:
     @classmethod
     def union(cls, *groups: Iterable[str]) -> "Ids":
         """Order ids so that 2 comes before 10, whatever order they came in."""
-        return cls(sorted(set().union(*groups), key=lambda name: (len(name), name)))
+        return cls(sorted(sorted(set().union(*groups)), key=len))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -45,9 +45,27 @@ class Ids:
         return np.array(self.names, dtype=object)
 
     def find(self, names: Iterable[str]) -> NDArray[np.int32]:
-        """The position of each name, or `ABSENT`."""
-        lookup = self._positions.get
-        return np.fromiter((lookup(name, ABSENT) for name in names), np.int32)
+        """The position of each name, or `ABSENT`.
+
+        "7.0", as a data frame's file has it, finds "7", and the other way round, unless either side has both.
+        """
+        lookup, names = self._positions.get, list(names)
+        found = np.fromiter((lookup(name, ABSENT) for name in names), np.int32, len(names))
+        if len(missing := np.flatnonzero(found == ABSENT)):
+            asked = set(names)
+            for n in missing.tolist():
+                whole = names[n].removesuffix(".0")
+                other = f"{whole}.0" if whole == names[n] else whole
+                if whole.isdigit() and other not in asked:
+                    found[n] = lookup(other, ABSENT)
+        return found
+
+    def respelt(self, names: Iterable[str]) -> list[str]:
+        """`names`, with those that we have as we spell them."""
+        names = list(names)
+        return [
+            name if at == ABSENT else self.names[at] for name, at in zip(names, self.find(names).tolist(), strict=True)
+        ]
 
     def find_column(self, column: "pd.Series") -> NDArray[np.int32]:
         """`find` for a categorical column, with one look-up for each distinct id."""

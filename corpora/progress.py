@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 SAMPLE_WARNING = (
     "This is the generated sample: its films and ratings are invented, and its scores are not results. "
-    "For real data, run `plotrec fetch-plots`, or give --data."
+    "For real data, run `plotrec fetch-plots`, or give your own."
 )
 
 Progress = Callable[[str, int, int], None]

@@ -1,11 +1,12 @@
 """The rating scale, and which part of it means that a user liked an item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 _MOST_LEVELS = 201  # half points from 0 to 100; a finer scale counts as continuous
+_COMMON = 0.002
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,23 @@ class Scale:
     """The lowest rating that counts as liked."""
 
     @classmethod
-    def of(cls, ratings: NDArray[np.floating]) -> "Scale":
-        levels = np.unique(ratings)
+    def of(cls, ratings: NDArray[np.floating], bounds: tuple[float, float] | None = None) -> "Scale":
+        levels, counts = np.unique(ratings, return_counts=True)
         # Through text, so that float32's 0.1 stays 0.1.
-        low, high = float(str(levels[0])), float(str(levels[-1]))
-        is_stepped = 1 < len(levels) <= _MOST_LEVELS
-        return cls.between(low, high, float(f"{np.diff(levels).min():.4g}") if is_stepped else 0.0)
+        low, high = bounds or (float(str(levels[0])), float(str(levels[-1])))
+        if not 1 < len(levels) <= _MOST_LEVELS:
+            return cls.between(low, high, 0.0)
+        # One 3.7 among whole stars does not set the step, nor put 4 below what is liked.
+        is_common = counts >= _COMMON * counts.max()
+        scale = cls.between(
+            low, high, float(f"{np.diff(levels[is_common] if is_common.sum() > 1 else levels).min():.4g}")
+        )
+        return replace(
+            scale,
+            relevant=min(
+                [scale.relevant, *(float(str(level)) for level in levels[levels >= high - (high - low) / 4][:1])]
+            ),
+        )
 
     @classmethod
     def between(cls, low: float, high: float, step: float) -> "Scale":

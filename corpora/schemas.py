@@ -4,26 +4,30 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from corpora.errors import InputError
+from corpora.errors import InputError, column_option
+from corpora.reading import NAMEABLE, Reading
 
 ID_COLUMNS = ("user", "item")
 NUMBER_COLUMNS = ("rating", "weight", "timestamp")
 
-_USER = "user userid uid customerid customer memberid reviewerid username"
-_ITEM = (
-    "item itemid movieid iid filmid animeid bookid productid gameid showid articleid movie film book product isbn asin"
-)
+_USER = "user userid uid customerid customer memberid reviewerid username visitorid"
+_ITEM = """item itemid movieid iid filmid animeid bookid productid gameid showid articleid movie film book product
+    isbn asin parentasin businessid artistid trackid songid recipeid sku"""
 _RATING = "rating ratings score stars bookrating userrating overall rate"
-_WEIGHT = "weight plays playcount count quantity minutes"
+_WEIGHT = "weight plays playcount"
 _TIME = "timestamp time datetime date ratedat createdat unixreviewtime ts"
-_TITLE = "title name movietitle booktitle"
+_TITLE = "title name movietitle booktitle primarytitle productname originaltitle"
+_GENRES = "genres genre categories category listedin class"
+_YEAR = (
+    "year releaseyear originalpublicationyear yearofpublication publicationyear startyear releasedate publicationdate"
+)
 _PLOT = "plot description overview synopsis summary plotsummary text"
-NAMEABLE = ("user", "item", "rating", "weight", "timestamp", "plot")
+_TYPE_SUFFIX = re.compile(r":\s*(token|float|int|integer|string|str|text|long|double|date)(_seq)?\s*$", re.IGNORECASE)
 
 
 def header_key(name: object) -> str:
-    """`User-ID`, `user_id` and `userId` are one name."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    """`User-ID`, `user_id`, `userId` and RecBole's `user_id:token` are one name."""
+    return re.sub(r"[\W_]+", "", _TYPE_SUFFIX.sub("", str(name))).casefold()
 
 
 @dataclass(frozen=True)
@@ -37,38 +41,36 @@ class Schema:
     keeps_others: bool = False
     one_row_each: bool = True
     """Whether the first column is a key."""
-    chosen: Mapping[str, str] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
 
-    def naming(self, columns: Mapping[str, str] | None) -> "Schema":
-        """This schema, with the user's own header names ahead of the usual ones."""
-        for column in set(columns or ()) - set(NAMEABLE):
-            raise InputError(f"There is no column {column!r} to name. Choose from {', '.join(NAMEABLE)}.")
-        return replace(self, chosen={c: name for c, name in (columns or {}).items() if c in self.aliases})
+    def with_reading(self, reading: Reading) -> "Schema":
+        return replace(self, reading=reading)
 
     def match(self, header: Sequence[object]) -> dict[str, int]:
-        """The position of each of our columns that the header has."""
-        keys = [header_key(name) for name in header]
-        chosen = {c: keys.index(header_key(n)) for c, n in self.chosen.items() if header_key(n) in keys}
-        found = dict(chosen)
-        for column, aliases in self.aliases.items():
-            for position in (keys.index(alias) for alias in aliases.split() if alias in keys):
-                if position not in found.values():
-                    found.setdefault(column, position)
+        """The position of each of our columns that the header has. The user's own names go ahead of the usual ones."""
+        ignored = set(map(header_key, self.reading.ignore_columns)) if self.name == ITEMS.name else set()
+        keys = ["" if key in ignored else key for key in map(header_key, header)]
+        chosen = ((column, header_key(name)) for column, names in self.reading.columns.items() for name in names)
+        usual = ((column, alias) for column, aliases in self.aliases.items() for alias in aliases.split())
+        found: dict[str, int] = {}
+        for column, key in (*chosen, *usual):
+            if key and key in keys and column in self.aliases and keys.index(key) not in found.values():
+                found.setdefault(column, keys.index(key))
         return found
 
     def select(self, header: Sequence[object], where: str) -> dict[str, int]:
         """Like `match`, with any other columns that the table keeps. A missing column is an error."""
         found, keys = self.match(header), [header_key(name) for name in header]
-        listed = ", ".join(str(name)[:30] for name in header[:12])
         for column in self.required:
             if column not in found:
+                cure = f", or name it with {column_option(column)}" * (column in NAMEABLE)
                 raise InputError(
-                    f"{where}: found no {column} column among: {listed}. "
-                    f"Call it {column!r} in the header{f', or name it with --{column}-column' * (column in NAMEABLE)}."
+                    f"{where}: found no {column} column among: {listing(header)}. "
+                    f"Call it {column!r} in the header{cure}."
                 )
-        for column, name in self.chosen.items():
-            if column in NUMBER_COLUMNS and header_key(name) not in keys:
-                raise InputError(f"{where}: there is no column {name!r}. Choose from: {listed}.")
+        for column, names in self.reading.columns.items():
+            if column in NUMBER_COLUMNS and column in self.aliases and not set(map(header_key, names)) & set(keys):
+                raise InputError(f"{where}: there is no column {names[0]!r}. Choose from: {listing(header)}.")
         for position in found.values():
             if keys.count(keys[position]) > 1:
                 raise InputError(f"{where}: two columns are called {header[position]!r}. Rename one.")
@@ -76,6 +78,10 @@ class Schema:
             others = {key: n for n, key in enumerate(keys) if key and n not in found.values()}
             return others | found
         return found
+
+
+def listing(header: Sequence[object]) -> str:
+    return ", ".join(str(name)[:30] for name in header[:30]) + ", ..." * (len(header) > 30)
 
 
 _EVENT = ("user", "item", "rating", "timestamp")
@@ -98,18 +104,29 @@ PAIRS = Schema(
 )
 OWN_RATINGS = Schema(
     "ratings",
-    {"item": f"{_ITEM} id", "title": _TITLE, "rating": f"{_RATING} yourrating myrating", "user": _USER},
-    required=("rating",),
+    {
+        "item": f"{_ITEM} const id",
+        "title": _TITLE,
+        "original title": "originaltitle",
+        "year": f"{_YEAR} yearpublished",
+        "edition year": "yearpublished",
+        "rating": f"yourrating myrating {_RATING}",
+        "weight": _WEIGHT,
+        "timestamp": f"watcheddate daterated dateadded {_TIME}",
+        "user": _USER,
+        "shelf": "exclusiveshelf",
+    },
+    required=(),
     layouts=(("item", "rating"),),
     one_row_each=False,
 )
 ITEMS = Schema(
     "items",
     {
-        "item": f"{_ITEM} id title",
+        "item": f"{_ITEM} tconst id title",
         "title": _TITLE,
-        "genres": "genres genre categories category",
-        "year": "year releaseyear yearofpublication releasedate",
+        "genres": _GENRES,
+        "year": _YEAR,
         "series": "series franchise",
         "plot": _PLOT,
     },

@@ -1,22 +1,28 @@
 """Reads a user's table, from a file or a data frame, into checked columns under our names."""
 
+import logging
 import os
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from corpora import values
-from corpora.atomic import PathLike
-from corpora.errors import InputError
-from corpora.files import File, open_table, read_text
-from corpora.schemas import ID_COLUMNS, ITEMS, ML_100K_GENRES, Schema
-from corpora.values import Locate
+from corpora import row_checks, values
+from corpora.cells import Cells, Locate
+from corpora.errors import InputError, column_option, option
+from corpora.files import File, read_text
+from corpora.formats import read_file
+from corpora.reading import Reading
+from corpora.schemas import ID_COLUMNS, ITEMS, ML_100K_GENRES, Schema, header_key, listing
 
-Source: TypeAlias = pd.DataFrame | PathLike | File
+log = logging.getLogger(__name__)
+
+Source: TypeAlias = Any
+"""A path; a pandas, polars or Arrow frame; or a scipy sparse matrix."""
 
 _PARSERS: dict[str, Callable[[pd.Series, Locate], Any]] = {
     "user": values.ids,
@@ -26,48 +32,115 @@ _PARSERS: dict[str, Callable[[pd.Series, Locate], Any]] = {
     "timestamp": values.timestamps,
     "genres": values.genres,
     "year": values.years,
+    "edition year": values.years,
     "plot": values.plots,
 }
 
 
+@dataclass(frozen=True)
+class Table(Cells):
+    """Cells whose values have been parsed."""
+
+    name: str = ""
+
+    def report(self) -> dict[str, Any]:
+        """Which columns were read as what, and which were not used."""
+        names = [str(name) for name in self.header] or [
+            f"column {n + 1}" for n in range(max(self.columns.values()) + 1)
+        ]
+        read = {
+            names[n]: "genres" if ours in ML_100K_GENRES else ours
+            for ours, n in sorted(self.columns.items(), key=lambda pair: pair[1])
+        }
+        return {"read": read, "unused": [name for name in names if name and name not in read]}
+
+
 def name_of(source: Source, schema: Schema) -> str:
-    return f"the {schema.name} frame" if isinstance(source, pd.DataFrame) else str(source)
+    return str(source) if isinstance(source, str | os.PathLike | File) else f"the {schema.name} frame"
+
+
+def read_cells(source: Source, schema: Schema) -> Cells:
+    if isinstance(source, str | os.PathLike | File):
+        cells = read_file(source if isinstance(source, File) else Path(source).expanduser(), schema)
+    else:
+        from corpora.frames import read_frame
+
+        cells = read_frame(source, name_of(source, schema), schema)
+    cells = row_checks.without_repeated_headers(cells)
+    row_checks.refuse_broken_rows(cells)
+    return cells
+
+
+def open_table(source: Source, schema: Schema) -> Table:
+    cells = read_cells(source, schema)
+    table = Table(_parse(cells, schema), cells.header, cells.columns, cells.locate, name=name_of(source, schema))
+    return _one_row_each(table, schema.required[0]) if schema.one_row_each else table
 
 
 def read_table(source: Source, schema: Schema) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        name = name_of(source, schema)
-        frame = source.reset_index(drop=any(n is None or n in source.columns for n in source.index.names))
-        columns = schema.select(list(frame.columns), name)
-        cells = frame.iloc[:, list(columns.values())].set_axis(list(columns), axis="columns")
-        return _parse(cells, schema, lambda row: f"{name}, row {source.index[row]}")
-    if not isinstance(source, str | os.PathLike | File):
-        raise InputError(f"Give the {schema.name} as a pandas data frame or a path, not a {type(source).__name__}.")
-    with open_table(source if isinstance(source, File) else Path(source), schema) as (cells, locate):
-        return _parse(cells, schema, locate)
+    return open_table(source, schema).frame
 
 
-def read_names(path: Path) -> list[str]:
+def check_named_columns(reading: Reading, tables: Iterable[Cells]) -> None:
+    """Each name that the user gave must be in one of the tables, or a typing slip would pass in silence."""
+    headers = list(dict.fromkeys(str(name) for table in tables for name in table.header))
+    given = {name: column_option(column) for column, names in reading.columns.items() for name in names}
+    for name, argument in (given | dict.fromkeys(reading.ignore_columns, option("ignore_columns"))).items():
+        if header_key(name) not in map(header_key, headers):
+            choices = f"Choose from: {listing(headers)}." if headers else "The files have no header. Add one."
+            raise InputError(f"There is no column {name!r}, which {argument} names. {choices}")
+
+
+def read_names(path: Path, encoding: str | None = None) -> list[str]:
     """Items by id or by title: one on each line, or the item column of a table that has a header."""
-    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-    if not any("item" in ITEMS.match(re.split(r"[,;\t]", line)) for line in lines[:5]):
-        return [line.removeprefix('"').removesuffix('"') for line in lines]
-    return list(read_table(path, replace(ITEMS, aliases={"item": ITEMS.aliases["item"]}))["item"])
+    schema = replace(ITEMS, aliases={"item": ITEMS.aliases["item"]}, reading=Reading(encoding=encoding))
+    if not re.search(r"\.(parquet|xlsx?|ods|jsonl?|ndjson)(\.gz)?$", path.name, re.IGNORECASE):
+        lines = [line.strip() for line in read_text(path, encoding).split("\n") if line.strip()]
+        if not any("item" in ITEMS.match(re.split(r"[,;\t]", line)) for line in lines[:5]):
+            return [line.removeprefix('"').removesuffix('"') for line in lines]
+    return list(read_table(path, schema)["item"])
 
 
-def _parse(cells: pd.DataFrame, schema: Schema, locate: Locate) -> pd.DataFrame:
-    if ML_100K_GENRES[0] in cells and "title" in cells:
-        flags = cells[ML_100K_GENRES] == "1"
-        cells = cells[["item", "title"]].assign(genres=[flags.columns[row] for row in flags.to_numpy()])
+def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
+    frame = cells.frame
+    if ML_100K_GENRES[0] in frame and "title" in frame:
+        flags = frame[ML_100K_GENRES] == "1"
+        frame = frame[["item", "title"]].assign(genres=[flags.columns[row] for row in flags.to_numpy()])
+    elif "genres" in frame and cells.header and str(cells.header[cells.columns["genres"]]).endswith("token_seq"):
+        frame = frame.assign(
+            genres=frame["genres"].str.replace(r"^([^,|]*)$", lambda names: "|".join(names[1].split()), regex=True)
+        )
     optional_ids = set(ID_COLUMNS) - set(schema.required)
     parsers = {column: _PARSERS.get(column, values.texts) for column in schema.aliases.keys() - optional_ids}
-    table = pd.DataFrame(
-        {column: parsers.get(column, values.texts)(cells[column], locate) for column in cells}, copy=False
-    )
-    if not schema.one_row_each:
-        return table
-    key = schema.required[0]
-    # One row to an id: keeping the first or the last of two would make the order of rows matter.
-    clash = table.duplicated(key) & ~table.duplicated()
-    values.refuse(clash, table[key], locate, f"{key} {{}} has an earlier row that differs. Keep one of them.")
-    return table.drop_duplicates(key)
+    parsed = {column: parsers.get(column, values.texts)(frame[column], cells.locate) for column in frame}
+    if "rating" in parsed:
+        if cells.widths is not None:
+            is_cut = cells.widths <= cells.columns["rating"]
+            values.refuse(
+                is_cut, frame["rating"], cells.locate, "the row ends before its rating. Mend it, or remove it."
+            )
+        if schema.reading.unrated is not None:
+            parsed["rating"] = np.where(
+                parsed["rating"] == np.float32(schema.reading.unrated), np.nan, parsed["rating"]
+            )
+    return pd.DataFrame(parsed, copy=False)
+
+
+def _one_row_each(table: Table, key: str) -> Table:
+    """Keeping the first or the last of two rows that differ would make the order of rows matter."""
+    if (is_total := row_checks.totals(table.frame[key])).any():
+        log.warning("%s is a total, and is left out.", table.locate(int(is_total.argmax())))
+    table = table.without(is_total)
+    is_repeat = table.frame.duplicated(key).to_numpy()
+    if is_repeat.any():
+        clash = is_repeat & ~table.frame.duplicated()
+        values.refuse(
+            clash, table.frame[key], table.locate, f"{key} {{}} has an earlier row that differs. Keep one of them."
+        )
+        log.warning(
+            "%s: rows that repeat an earlier %s, in all that is read of it, are left out: %d.",
+            table.name,
+            key,
+            is_repeat.sum(),
+        )
+    return table.without(is_repeat)

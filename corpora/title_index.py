@@ -1,9 +1,8 @@
 """Finds items by the titles that people type, and tells which titles are of one series."""
 
-import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,14 +14,14 @@ from corpora.errors import InputError, UnknownId
 from corpora.ids import ABSENT, Ids, as_id
 from corpora.titles import Name, essentials, names_of, words_of
 
-log = logging.getLogger(__name__)
-
 MAX_QUERY_CHARACTERS = 500
 _CANDIDATES_SHOWN = 8
 _TYPO_SCORE = 75
 _TRAILING_YEAR = re.compile(r"(.+?)[\s,]+\(?((?:18|19|20)\d\d)\)?")
 _SUBTITLE = re.compile(r": | - |/|!+ ")
 _INSTALMENT = re.compile(r"\d+|season|movie|film|ova|ona|specials?|recap|tv|st|nd|rd|th|second|third|final|animation")
+_INITIALS = re.compile(r"\b(?:[^\W\d_][.*]){2,}(?:[^\W\d_]\b)?")
+_INITIALS_WITH_EPITHET = re.compile(rf"({_INITIALS.pattern}):? [Tt]he ")  # E.T. the Extra-Terrestrial goes by E.T.
 _FOUNDER_LETTERS = 6
 
 
@@ -38,7 +37,10 @@ class TitleIndex:
             for name in map(Name, names_of(title)):
                 exact[name.exact].add(item)
                 loose[name.loose].add(item)
-                for word in words_of(name.text) + name.words:
+                if initials := _INITIALS_WITH_EPITHET.match(name.text):
+                    loose[Name(initials[1]).exact].add(item)
+                joined = (Name(letters).exact for letters in _INITIALS.findall(name.text))
+                for word in (*words_of(name.text), *name.words, *joined):
                     by_word[word].add(item)
         return dict(exact), dict(loose), dict(by_word)
 
@@ -49,59 +51,81 @@ class TitleIndex:
             found[title.casefold()].append(item)
         return dict(found)
 
-    def find(self, wanted: object, title_first: bool = False, partly: bool = True, tell: bool = False) -> int:
+    def find(self, wanted: object, partly: bool = True) -> int:
         """The one item that an id or a title means. Any doubt is an error that lists the candidates.
 
-        With `partly`, some of a title's words will do, and with `tell`, such a match is logged.
+        With `partly`, some of a title's words will do.
         """
         text = as_id(wanted)
-        (by_id,) = self._ids.find([text])
-        if by_id != ABSENT and not title_first:
+        if (by_id := self._ids.find([text])[0]) != ABSENT:
             return int(by_id)
+        found = self.titled(text)
         # A bare number that is no id is a mistake, not a search for titles that hold it.
-        found = self._matches(text, partly=False)
         if not found and partly and not text.isdigit():
-            found = self._matches(text, partly=True)
-            if tell and len(found) == 1:
-                log.warning("Taking %r to mean %s.", text, self._titles[found[0]])
+            found = self._with_words(text)
         if len(found) == 1:
             return found[0]
         if found:
             raise InputError(
-                f"{text!r} could be {len(found)} items. Give one's id, or its title and year:{self._list(found)}"
+                f"{text!r} could be {len(found)} items. Give one's id, or its title and year:{self.listing(found)}"
             )
-        if by_id != ABSENT:
-            return int(by_id)
-        close = [] if text.isdigit() else self._misspelt(text)
+        close = [] if text.isdigit() else self._with_words(text) or self._misspelt(text)
         raise UnknownId(
-            f"The model has no item {text[:80]!r}." + (f" Did you mean:{self._list(close)}" if close else "")
+            f"The model has no item {text[:80]!r}." + (f" Did you mean:{self.listing(close)}" if close else "")
         )
+
+    def titled(self, text: str, years: Collection[float] = ()) -> list[int]:
+        """The items that have this whole title, and are of one of `years` or of the year that the title ends in.
+
+        An item whose year is not known may be of any.
+        """
+        if len(text) > MAX_QUERY_CHARACTERS:
+            raise InputError(f"A title may have at most {MAX_QUERY_CHARACTERS} characters.")
+        if text and not years and len(same := self._by_title.get(clean_text(text).casefold(), ())) == 1:
+            return list(same)
+        exact, loose, _ = self._tables
+        for title, of_years in self._readings(text, years):
+            # Brackets hold another name of the film, or a book's series, and may be left out on either side.
+            names = names_of(title)
+            for name in map(Name, names[-1:] + names[:1]):
+                # Without a year to tell them apart, The Batman is not Batman. But salt road is The Salt Road.
+                may_be_loose = of_years or words_of(name.text)[:1] == name.words[:1] or name.numbers
+                for found in (exact.get(name.exact, set()), loose.get(name.loose, set()) if may_be_loose else set()):
+                    if matches := self._of_years(found, of_years):
+                        return matches
+        return []
+
+    def _readings(self, text: str, years: Collection[float]) -> list[tuple[str, Collection[float]]]:
+        """`Blade Runner 2049` may be a whole title, or a title and its year."""
+        text = clean_text(text)
+        dated = _TRAILING_YEAR.fullmatch(text)
+        if dated and text.endswith(")"):
+            return [(dated[1], {*years, int(dated[2])})]
+        return [(text, years), *([(dated[1], {int(dated[2])})] if dated and not years else [])]
+
+    def _of_years(self, items: set[int], years: Collection[float]) -> list[int]:
+        dated = {item for item in items if not years or self._years[item] in years}
+        return self._most_rated_first(dated or {item for item in items if np.isnan(self._years[item])})
+
+    def _with_words(self, text: str) -> list[int]:
+        by_word = self._tables[2]
+        for title, years in self._readings(text, ()):
+            for name in map(Name, names_of(title)[:1]):
+                if found := self._of_years(set.intersection(*(by_word.get(word, set()) for word in name.words)), years):
+                    return found
+        return []
+
+    def has_title(self, items: NDArray[np.integer]) -> NDArray[np.bool_]:
+        return np.array([bool(self._titles[item]) for item in items], bool)
 
     def search(self, text: str, n: int) -> list[int]:
         """Whole matches, then titles with words that start as those typed, and failing those, near misses."""
-        whole, words = self._matches(text, partly=True), words_of(text)
+        whole, words = self.titled(text) or self._with_words(text), words_of(text)
         by_word, typing = self._tables[2], set[int]()
         if words:
             typing = typing.union(*(items for word, items in by_word.items() if word.startswith(words[-1])))
             typing = typing.intersection(*(by_word.get(word, ()) for word in words[:-1]))
         return (list(dict.fromkeys(whole + self._most_rated_first(typing))) or self._misspelt(text))[:n]
-
-    def _matches(self, text: str, partly: bool) -> list[int]:
-        if len(text) > MAX_QUERY_CHARACTERS:
-            raise InputError(f"A title may have at most {MAX_QUERY_CHARACTERS} characters.")
-        text = clean_text(text)
-        if text and len(same := self._by_title.get(text.casefold(), ())) == 1:
-            return list(same)
-        exact, loose, by_word = self._tables
-        dated = _TRAILING_YEAR.fullmatch(text)
-        readings = [(text, None)] if not (dated and text.endswith(")")) else []
-        for title, year in readings + ([(dated[1], int(dated[2]))] if dated else []):
-            for name in map(Name, names_of(title)[:1]):
-                with_words = set.intersection(*(by_word.get(word, set()) for word in name.words)) if partly else ()
-                for found in (exact.get(name.exact, ()), loose.get(name.loose, ()), with_words):
-                    if of_year := {item for item in found if year is None or self._years[item] == year}:
-                        return self._most_rated_first(of_year)
-        return []
 
     def _misspelt(self, text: str) -> list[int]:
         loose = self._tables[1]
@@ -111,7 +135,7 @@ class TitleIndex:
     def _most_rated_first(self, items: set[int]) -> list[int]:
         return sorted(items, key=lambda item: (-self._counts[item], item))
 
-    def _list(self, items: list[int]) -> str:
+    def listing(self, items: list[int]) -> str:
         return "".join(f"\n  {self._ids.names[item]}: {self._titles[item]}" for item in items[:_CANDIDATES_SHOWN])
 
 

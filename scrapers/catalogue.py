@@ -3,17 +3,18 @@
 import logging
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from corpora import schemas
-from corpora.dataset import catalogue_table
+from corpora.dataset import catalogue_table, open_events
 from corpora.errors import InputError
 from corpora.progress import Progress
+from corpora.reading import Reading
 from corpora.sources import open_files
-from corpora.tables import Source, name_of, read_table
+from corpora.tables import Source, check_named_columns, name_of, open_table, read_table
 from corpora.titles import Name, names_of
 from scrapers import movielens
 from scrapers.films import Film
@@ -28,14 +29,14 @@ _IMDB_ID = re.compile(r"(?:.*/title/)?(?:tt)?(\d{1,9})(?:\.0|/.*)?")
 _LINKED_RELEASES = ("ml-32m", "ml-25m")
 
 
-def read_films(items: Source, ratings: Source | None, columns: Mapping[str, str] | None = None) -> list[Film]:
+def read_films(items: Source, ratings: Source | None, reading: Reading | None = None) -> list[Film]:
     """Most rated first, so that a limited quota goes where it counts."""
-    table = read_table(items, schemas.ITEMS.naming(columns)).astype({"item": object}).set_index("item")
-    table = catalogue_table(table, pd.DataFrame())
-    counts = (
-        pd.Series() if ratings is None else read_table(ratings, schemas.RATINGS.naming(columns))["item"].value_counts()
-    )
-    count_of = counts.to_dict()
+    reading = reading or Reading()
+    listed = open_table(items, schemas.ITEMS.with_reading(reading))
+    events = [] if ratings is None else [open_events(ratings, reading)]
+    check_named_columns(reading, [listed, *events])
+    table = catalogue_table(listed.frame.astype({"item": object}).set_index("item"), pd.DataFrame())
+    count_of = events[0].frame["item"].value_counts().to_dict() if events else {}
     films = [
         Film(item, title, None if math.isnan(year) else int(year), int(count_of.get(item, 0)))
         for item, title, year in zip(table.index, table["title"], table["year"], strict=True)

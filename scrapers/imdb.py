@@ -58,7 +58,8 @@ class Imdb(Source):
         return f"{self._edition}|{film.imdb_title or f'{film.title}|{film.year}'}"
 
     def is_settled(self, answer: Answer) -> bool:
-        """A miss's `url` names the aka list if that was searched. If not, it is tried again once the list may be had."""
+        """A miss's `url` names the aka list if that was searched. If not, it is tried again once the list may be
+        had."""
         if answer.status == "none" and not answer.url:
             return not (self._find(_ALIASES) or self._may_download_aliases())
         return super().is_settled(answer)

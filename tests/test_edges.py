@@ -92,7 +92,7 @@ def test_book_crossings_own_files():
     write("bx/BX-Book-Ratings.csv", '"User-ID";"ISBN";"Book-Rating"\n"1";"034545104X";"0"\n"1";"0155061224";"5"\n')
     write("bx/BX-Users.csv", '"User-ID";"Location";"Age"\n"1";"the \\"old\\" town, españa";NULL\n'.encode("latin-1"))
     data = plotrec.load("bx")
-    assert data.to_frame().to_numpy().tolist() == [["1", "0155061224", 5]]
+    assert data.to_frame(data.ratings).to_numpy().tolist() == [["1", "0155061224", 5]]
     assert data.users["location"].item() == 'the "old" town, españa'
 
 

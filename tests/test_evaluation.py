@@ -66,5 +66,5 @@ def test_without_plots_the_default_line_up_runs_and_a_text_model_names_the_cure(
     bare = plotrec.Dataset(data.to_frame())
     assert list(plotrec.evaluate(bare, folds=2, settings=QUICK).scores) == ["bias", "pmf", "nmf", "mkcnn-nmf"]
     assert "lda-pmf needs plots" in caplog.text
-    with pytest.raises(plotrec.InputError, match="--plots FILE"):
+    with pytest.raises(plotrec.InputError, match="plots="):
         plotrec.evaluate(bare, ["lda-pmf"])

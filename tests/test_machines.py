@@ -45,7 +45,10 @@ def test_a_gpu_without_kernels_gives_way_to_the_cpu(monkeypatch, caplog):
 
 def test_the_next_save_clears_what_a_killed_one_left_and_not_a_live_ones():
     earlier = write("out/m", "earlier")
-    program = "import os\nfrom corpora.atomic import atomic_path\nwith atomic_path('out/m') as p: p.write_text('x'); os._exit(9)"
+    program = (
+        "import os\nfrom corpora.atomic import atomic_path\nwith atomic_path('out/m') as p: "
+        "p.write_text('x'); os._exit(9)"
+    )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 9
     assert (earlier.read_text(), len(list(Path("out").iterdir()))) == ("earlier", 2)
     with atomic_path(earlier) as live:

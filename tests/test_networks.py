@@ -72,7 +72,7 @@ def test_the_title_tower_matches_two_convolutions(data):
 
 
 def test_a_model_names_what_the_data_lacks(data):
-    for name, cure in (("uamc", "--users FILE"), ("amiti", "--items FILE"), ("convmf", "--plots FILE")):
+    for name, cure in (("uamc", "users="), ("amiti", "items="), ("convmf", "plots=")):
         with pytest.raises(plotrec.InputError, match=cure):
             plotrec.train(plotrec.Dataset(data.to_frame()), name)
 

@@ -181,7 +181,7 @@ def test_titles_match_loosely_and_doubt_lists_the_candidates():
     index = TitleIndex(Ids(list("123456")), titles, years, np.ones(6))
     wanted = {"the kettle": 0, "KETTLE": 0, "returns": 1, "gull 1990": 3, "Gull (1950)": 2, "il fornaio": 4, 3: 2}
     assert {text: index.find(text) for text in wanted} == wanted
-    assert index.find("3", title_first=True) == 5
+    assert index.titled("3") == [5]
     with pytest.raises(InputError, match=r"could be 2 items.*\n  3: Gull \(1950\)\n  4: Gull \(1990\)"):
         index.find("gull")
     with pytest.raises(UnknownId, match="Did you mean:\n  1: Kettle"):

@@ -74,7 +74,7 @@ def test_gzip_parquet_and_frames_agree():
         (CLEAN + "\n9,9,nan,1\n", r"r\.csv, line 6: the rating .* is not a number"),
         (CLEAN + "9,9,inf,1\n", r"line 5: the rating 'inf' is not a number"),
         ("Title\n" + CLEAN + '"a\nb",1,1,1\n9,9,good,1\n', r"line 8: the rating 'good' is not a number"),
-        (CLEAN + "9,9\n", r"line 5: the rating \(empty or NaN\)"),
+        (CLEAN + "9,9\n", r"line 5: the row ends before its rating"),
         (CLEAN + ",9,1,1\n", r"line 5: the user id is empty"),
         (CLEAN + "9,9,4,5,1700000000\n", r"line 5: 5 cells, but the table has 4"),
         (CLEAN + "9,9,4,5,6,7,8,9,1\n", r"line 5: 9 cells"),
@@ -83,11 +83,11 @@ def test_gzip_parquet_and_frames_agree():
         (with_dates("01/02/2024", "03/04/2024", "05/06/2024"), r"line 2: .* the day or the month first"),
         ("user;item;rating\n1;1;1,000\n", r"line 2: .* decimals or thousands"),
         ("1,1,1706659200\n", r"line 1: .* too large for a rating"),
-        ("reader,work,mark\na,b,1\n", r"line 1: found no user column among: reader, work, mark.*--user-column"),
+        ("reader,work,mark\na,b,1\n", r"line 1: found no user column among: reader, work, mark.*columns="),
         ("user,item,rating,rating\n1,1,1,2\n", r"two columns are called"),
         ("user,item,rating\n", r"holds no ratings"),
         ("", r"is empty"),
-        (b"PK\3\4\0\0\x81\xff", r"neither text nor Parquet"),
+        (b"PK\3\4\0\0\x81\xff", r"not a kind of table"),
         (b"PAR1 cut off", r"not a readable Parquet"),
         pytest.param(CLEAN + "9," + "x" * 2_100_000 + ",1,1\n", r"line 5: .* over the limit", id="long line"),
     ],
@@ -221,6 +221,13 @@ def test_an_open_quote_does_not_swallow_the_plots_after_it():
 
 @given(st.text(st.sampled_from("ae éüñçß’–东京Ж★"), min_size=1).filter(lambda text: text == text.strip()))
 def test_short_texts_are_not_mistaken_for_another_encoding(title):
-    for encoding in ("utf-8", "utf-16", "cp1252"):
-        content = f"item,title\n1,{title}\n".encode(encoding, "replace")
+    for encoding in ("utf-8", "utf-16"):
+        content = f"item,title\n1,{title}\n".encode(encoding)
         assert files.read_text(write("i.csv", content)) == content.decode(encoding)
+
+
+@pytest.mark.parametrize(
+    "title", ["Été", "Größe", "¿Él?", "It’s – “x”", "Blåbærgrød", "Coração", "Þú átt það", "8½ ····"]
+)
+def test_western_text_reads_as_windows_1252(title):
+    assert files.read_text(write("i.csv", f"item,title\n1,{title}\n".encode("cp1252"))) == f"item,title\n1,{title}\n"

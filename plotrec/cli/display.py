@@ -90,6 +90,7 @@ def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
 
 def describe(summary: dict[str, Any]) -> str:
     from corpora.scale import Scale
+    from corpora.schemas import listing
 
     scale = f"from {Scale.between(**summary['scale'])}" if summary["scale"] else "without stars"
     lines = [
@@ -100,6 +101,18 @@ def describe(summary: dict[str, Any]) -> str:
     ]
     if not summary["plot_share_of_ratings"]:
         lines[-1] += " To use text, give --plots FILE, or run `plotrec fetch-plots`."
+    for kind, columns in summary["columns"].items() if not summary["generated"] else ():
+        roles = dict[str, list[str]]()
+        for name, role in columns["read"].items():
+            roles.setdefault(role, []).append(name)
+        read = (
+            role if [role] == names else f"{names[0]}{' and on' * (len(names) > 1)} as {role}"
+            for role, names in roles.items()
+        )
+        unused = f" Not used: {listing(columns['unused'])}." if columns["unused"] else ""
+        lines.append(f"Columns of the {kind}: {', '.join(read)}.{unused}")
+    if summary["unrated_events"]:
+        lines.append(f"{summary['unrated_events']:,} events have no rating, and count as seen.")
     if summary["repeats"]:
         lines.append(f"{summary['repeats']:,} events repeat a user and an item. A pair's latest rating counts.")
     return "\n".join([*lines, SAMPLE_WARNING] if summary["generated"] else lines)

@@ -36,6 +36,7 @@ def fetch_plots(
 ) -> None:
     """Download MovieLens, and find a plot for each film. A stopped run goes on where it was."""
     from corpora.home import home
+    from corpora.reading import Reading
     from plotrec.cli.display import progress_bars
     from scrapers import catalogue, movielens
     from scrapers.datasets import SAMPLE, open_source
@@ -57,7 +58,9 @@ def fetch_plots(
         ):
             if not (items or "items" in found):
                 raise InputError(f"{data} has no titles to look up. Give --items FILE, with item, title and year.")
-            listed = catalogue.read_films(items or found["items"], found.get("ratings"), columns.names())
+            listed = catalogue.read_films(
+                items or found["items"], found.get("ratings"), Reading.of(**columns.arguments())
+            )
             films = catalogue.corrected(listed, corrections) if corrections else listed
             is_release = data in movielens.RELEASES and not items
             target = out or movielens.plots_path(str(data) if is_release else _name(Path(items or str(data)), listed))

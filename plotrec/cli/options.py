@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from corpora.dataset import Dataset
     from plotrec.recommender.recommender import Recommender
 
-_DATA, _COLUMNS, _FITTING, _WORKERS = "Data", "Column names, where the usual ones are not used", "Fitting", "Long runs"
+_DATA, _READING, _FITTING, _WORKERS = "Data", "Reading", "Fitting", "Long runs"
+_COLUMNS = "Column names, where the usual ones are not used. Repeat one if the tables differ"
 
 Items = Annotated[Path | None, Option(help="Items: item, and any of title, genres, year, plot.", rich_help_panel=_DATA)]
-Column = Annotated[str | None, Option(metavar="NAME", rich_help_panel=_COLUMNS)]
+Column = Annotated[list[str] | None, Option(metavar="NAME", rich_help_panel=_COLUMNS)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `plotrec train` wrote.")]
 ModelName = Annotated[str | None, Option(help="One that `plotrec models` lists. Default: mkcnn-nmf.")]
 TableOut = Annotated[Path | None, Option("--out", help="Write the CSV here, and not to standard output.")]
@@ -49,15 +50,36 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 @dataclass(frozen=True)
 class Columns:
+    """How to read the tables."""
+
     user_column: Column = None
     item_column: Column = None
     rating_column: Column = None
     weight_column: Column = None
     timestamp_column: Column = None
+    title_column: Column = None
+    genres_column: Column = None
+    year_column: Column = None
+    series_column: Column = None
     plot_column: Column = None
+    ignore_columns: Annotated[
+        str | None, Option(metavar="A,B", help="Item columns to leave out.", rich_help_panel=_READING)
+    ] = None
+    scale: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="The scale of the ratings in the file.", rich_help_panel=_READING)
+    ] = None
+    unrated: Annotated[
+        float | None, Option(metavar="VALUE", help="A rating that means: seen, not rated.", rich_help_panel=_READING)
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_READING)
+    ] = None
 
-    def names(self) -> dict[str, str]:
-        return {option.removesuffix("_column"): name for option, name in vars(self).items() if name}
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, as the library takes them."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        names = {name.removesuffix("_column"): given.pop(name) for name in list(given) if name.endswith("_column")}
+        return given | ({"columns": names} if names else {})
 
 
 @dataclass(frozen=True)
@@ -89,7 +111,7 @@ class Data:
         from scrapers.datasets import load
 
         with progress_bars() as progress:
-            dataset = load(**vars(self), columns=columns.names(), progress=progress)
+            dataset = load(**vars(self), **columns.arguments(), progress=progress)
         note(describe(dataset.summary()))
         return dataset
 

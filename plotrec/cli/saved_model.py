@@ -16,7 +16,12 @@ _USERS_AT_ONCE = 20_000
 _FILTERS = "Filters"
 
 Count = Annotated[int, Option("-n", help="How many.")]
-OwnRatings = Annotated[Path | None, Option(help="A new user's ratings: item or title, and rating.")]
+OwnRatings = Annotated[
+    Path | None,
+    Option(
+        help="A new user's ratings: item or title, and rating. An export from Letterboxd, IMDb or Goodreads will do."
+    ),
+]
 Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=_FILTERS)]
 Year = Annotated[int | None, Option(rich_help_panel=_FILTERS)]
 
@@ -37,8 +42,9 @@ def predict(
     out: options.TableOut = None,
 ) -> None:
     """Predict ratings, for pairs of user and item, or for a new plot."""
+    from corpora.reading import Reading
     from corpora.schemas import PAIRS
-    from corpora.tables import read_table
+    from corpora.tables import check_named_columns, open_table
     from plotrec.cli.display import write_csv
 
     if (pairs is None) == (plot is None) or (pairs and (genres or year or user)):
@@ -48,11 +54,14 @@ def predict(
     if pairs is None:
         write_csv([recommender.predict_plot(plot or "", genres=genres, year=year, user=user, n=n)], out)
         return
-    table = read_table(pairs, PAIRS.naming(columns.names()))
+    given = open_table(pairs, PAIRS.with_reading(reading := Reading.of(**columns.arguments())))
+    check_named_columns(reading, [given])
+    table = given.frame
     write_csv([recommender.predict(table["user"], table["item"], table.get("timestamp"))], out)
 
 
 def recommend(
+    columns: options.Columns,
     model: options.ModelFile,
     user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it, or use commas, for several.")] = None,
     ratings: OwnRatings = None,
@@ -92,14 +101,14 @@ def recommend(
     wishes = {
         "by": by, "groups": groups, "max_per_series": max_per_series, "only_new": only_new,
         "genres": genres, "exclude_genres": exclude_genres, "min_year": min_year, "max_year": max_year,
-        "include": _names(include), "exclude": _names(exclude),
+        "include": _names(include, columns), "exclude": _names(exclude, columns), **columns.arguments(),
     }  # fmt: skip
     kept = total = 0
 
     def tables() -> Iterator["pd.DataFrame"]:
         nonlocal kept, total
         for start in range(0, len(users) or 1, _USERS_AT_ONCE):
-            table = recommender.recommend(users[start : start + _USERS_AT_ONCE] or None, n, ratings=ratings, **wishes)  # type: ignore[arg-type]
+            table = recommender.recommend(users[start : start + _USERS_AT_ONCE] or None, n, ratings=ratings, **wishes)
             kept, total = kept + table["score"].count(), total + len(table)
             yield table
 
@@ -114,12 +123,12 @@ def recommend(
         note(f"Retention: {kept / total:.1%} of the grouped items were in the top 50.")
 
 
-def _names(path: Path | None) -> list[str] | None:
+def _names(path: Path | None, columns: options.Columns) -> list[str] | None:
     if path is None:
         return None
     from corpora.tables import read_names
 
-    return read_names(path)
+    return read_names(path, columns.encoding)
 
 
 def similar(
@@ -143,6 +152,7 @@ def similar(
 
 
 def explain(
+    columns: options.Columns,
     model: options.ModelFile,
     item: Annotated[str, Option(metavar="ID|TITLE")],
     user: Annotated[str | None, Option(metavar="ID")] = None,
@@ -155,7 +165,7 @@ def explain(
 
     options.check_outputs(out, inputs=(model, ratings))
     recommender = options.load_model(model)
-    found = recommender.explain(user, item, ratings=ratings, phrases=phrases)
+    found = recommender.explain(user, item, ratings=ratings, phrases=phrases, **columns.arguments())
     if out:
         write_csv([found.to_frame()], out)
         return
@@ -188,7 +198,7 @@ def add(
     """Fold new items and ratings into a saved model, without retraining."""
     options.check_outputs(out, inputs=(items, ratings))
     before = options.load_model(model)
-    after = before.add(items, ratings, columns=columns.names())
+    after = before.add(items, ratings, **columns.arguments())
     after.save(out)
     print(
         f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "

@@ -133,7 +133,9 @@ class Items:
     def index(self) -> "TitleIndex":
         from corpora.title_index import TitleIndex
 
-        return TitleIndex(self.ids, self.titles, self.years, self.counts)
+        # A catalogue that was keyed by title has its titles as ids.
+        is_keyed_by_title = not any(self.titles) and 2 * sum(" " in name for name in self.names) > len(self)
+        return TitleIndex(self.ids, self.names if is_keyed_by_title else self.titles, self.years, self.counts)
 
     @cached_property
     def series_codes(self) -> Positions:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corpora.dataset import Dataset
-from corpora.errors import InputError
+from corpora.errors import InputError, option
 from plotrec.encoders.features import Features
 from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
@@ -44,7 +44,7 @@ def model_specs(
 
 def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[ModelSpec]:
     if not features.describes(data.item_counts):
-        raise InputError("The ablations are about plots, and the data has none. Give --plots FILE.")
+        raise InputError(f"The ablations are about plots, and the data has none. Give {option('plots', 'FILE')}.")
     name = registry.DEFAULT
     changed = [
         ModelSpec(label, name, registry.configure([name], settings | change)[name])

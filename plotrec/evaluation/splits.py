@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corpora import schemas
 from corpora.atomic import PathLike, atomic_path
-from corpora.dataset import Dataset, events_of
+from corpora.dataset import Dataset, events_of, open_events, refuse_totals
 from corpora.errors import InputError
 from corpora.events import Events
 from corpora.ids import ABSENT
-from corpora.tables import Source, name_of, read_table
+from corpora.scale_checks import check_ratings
+from corpora.tables import Source
 from corpora.title_index import series_codes
 from plotrec.core.arrays import Mask
 
@@ -159,10 +159,13 @@ def validation_fold(data: Dataset, split: str, holdout: str, seed: int) -> Fold:
 
 def given_fold(data: Dataset, source: Source) -> Fold:
     """Test on every row of `source`. A pair that is also in `data` is left out of training."""
-    schema = schemas.RATINGS.naming(data.columns)
-    table, name = read_table(source, schema), name_of(source, schema)
+    given = open_events(source, data.reading)
+    table, name = given.frame, given.name
     if table.empty or (data.has_ratings and "rating" not in table):
         raise InputError(f"{name} holds no ratings to test on. Add rows of user, item, rating.")
+    if data.has_ratings:
+        check_ratings(table["rating"], given.locate, data.reading.scale)
+    refuse_totals(given)
     test = events_of(table, data.user_ids, data.item_ids)
     test = test.take(~np.isnan(test.values))
     known = test.take((test.users != ABSENT) & (test.items != ABSENT))

@@ -10,7 +10,7 @@ import tomli_w
 
 from corpora.atomic import PathLike, write_text
 from corpora.dataset import Dataset
-from corpora.errors import InputError
+from corpora.errors import InputError, option, worded
 from corpora.progress import Progress
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
@@ -119,7 +119,8 @@ def tune(
 def _usual_space(model: str, settings: dict[str, Any]) -> dict[str, list[Any]]:
     values = {key: settings[key] for key in _SEARCHED_BY_DEFAULT if settings.get(key)}
     if not values:
-        raise InputError(f"Say what to search for {model}, as in `--search penalty=1,10,100`.")
+        example = worded("--search penalty=1,10,100", 'space={"penalty": [1, 10, 100]}')
+        raise InputError(f"Say what to search for {model}, as in `{example}`.")
     return {key: [type(value)(value / 2) or value, value, 2 * value] for key, value in values.items()}
 
 
@@ -130,7 +131,7 @@ def _points(space: Mapping[str, Sequence[Any] | str], trials: int | None, seed: 
     grid = ParameterGrid(axes) if all(isinstance(axis, list) for axis in axes.values()) else None
     count = trials if trials is not None else len(grid) if grid else _RANDOM_TRIALS
     if not 1 <= count <= _MOST_TRIALS:
-        raise InputError(f"A search has 1 to {_MOST_TRIALS:,} trials, not {count:,}. Set --trials.")
+        raise InputError(f"A search has 1 to {_MOST_TRIALS:,} trials, not {count:,}. Set {option('trials')}.")
     return list(grid if grid and count >= len(grid) else ParameterSampler(axes, count, random_state=seed))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from corpora.cleaning import split_genres
-from corpora.errors import InputError, UnknownId
+from corpora.errors import InputError, UnknownId, option
 from corpora.ids import ABSENT, as_id
 from plotrec.core.arrays import Mask, Positions
 from plotrec.core.catalogue import Items
@@ -39,7 +39,7 @@ class Filter:
         if self.exclude_genres:
             allowed &= ~_of_genres(items, self.exclude_genres)
         if (self.min_year, self.max_year) != (None, None) and np.isnan(items.years).all():
-            raise InputError("The model knows no item's year. Train it with --items FILE that has years.")
+            raise InputError(f"The model knows no item's year. Train it with {option('items', 'FILE')} that has years.")
         if self.min_year is not None:
             allowed &= items.years >= self.min_year
         if self.max_year is not None:

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from corpora import values
 from corpora.atomic import PathLike
 from corpora.errors import InputError, UnknownId
 from corpora.ids import ABSENT, as_id
+from corpora.reading import ColumnNames, Reading
 from corpora.scale import Scale
+from corpora.schemas import PAIRS
 from plotrec.core.arrays import Positions
 from plotrec.core.catalogue import Items, Users
 from plotrec.models import registry
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_READING_OPTIONS = ("columns", "scale", "unrated", "encoding", "ignore_columns")
 _SIMILARITY = similarity.SimilaritySettings()
 
 
@@ -51,13 +53,38 @@ class Recommender(Predictor):
         """Each kernel's learned share of the combination; empty for a model that combines none."""
         return self.scorer.kernel_weights() if isinstance(self.scorer, CombinesKernels) else {}
 
-    def predict(self, users: ArrayLike, items: ArrayLike, timestamps: ArrayLike | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        users: Any,
+        items: ArrayLike | None = None,
+        timestamps: ArrayLike | None = None,
+        *,
+        columns: ColumnNames | None = None,
+    ) -> Any:
         """The rating that each user would give each item, pair by pair. One id pairs with all of the other side.
 
         The columns are user, item, prediction, std and basis, which is `known`, `new-item`, `new-user` or `unknown`.
+
+        Args:
+            users: ids; or, alone, a table of user, item and optionally timestamp. A frame gets back one of its own
+                kind, with its index and its ids as they were.
+            columns: that table's own names for those columns.
         """
+        if items is None:
+            from corpora.frames import like_frame
+            from corpora.tables import check_named_columns, open_table
+
+            table = open_table(users, PAIRS.with_reading(reading := Reading.of(columns)))
+            check_named_columns(reading, [table])
+            return like_frame(
+                self.predict(table.frame["user"], table.frame["item"], table.frame.get("timestamp")), users, table
+            )
         (user_names, user_at), (item_names, item_at) = self.users.ids.resolve(users), self.items.ids.resolve(items)
-        times = None if timestamps is None else values.timestamps(pd.Series(timestamps), lambda row: f"Pair {row}")
+        times = None
+        if timestamps is not None:
+            from corpora import values
+
+            times = values.timestamps(pd.Series(timestamps), lambda row: f"Pair {row}")
         try:
             pairs = np.broadcast_arrays(user_names, item_names, user_at, item_at, *([] if times is None else [times]))
         except ValueError:
@@ -109,7 +136,7 @@ class Recommender(Predictor):
         by: str = "auto",
         groups: int | None = None,
         max_per_series: int | None = None,
-        **filters: Any,
+        **options: Any,
     ) -> pd.DataFrame:
         """The best `n` items that a user has not rated: user, rank, item, title, score, prediction and basis.
 
@@ -120,10 +147,11 @@ class Recommender(Predictor):
             groups: so many genres of four items each, in place of `n`. `.attrs["retention"]` is the share of them
                 that were in the user's top 50.
             max_per_series: at most so many items of one series.
-            filters: `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and `only_new`.
+            options: the filters `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and
+                `only_new`; and for `ratings`, the `columns`, `scale`, `unrated` and `encoding` that `Dataset` takes.
         """
         columns = self.recommend_columns(
-            user, n, ratings=ratings, by=by, groups=groups, max_per_series=max_per_series, **filters
+            user, n, ratings=ratings, by=by, groups=groups, max_per_series=max_per_series, **options
         )
         table = pd.DataFrame(columns, copy=False)
         if groups is not None:
@@ -139,11 +167,12 @@ class Recommender(Predictor):
         by: str = "auto",
         groups: int | None = None,
         max_per_series: int | None = None,
-        **filters: Any,
+        **options: Any,
     ) -> dict[str, np.ndarray]:
         """`recommend` as plain arrays, for callers to whom a data frame's cost matters."""
-        model, names, users = self._asker(user, ratings)
-        allowed = Filter(**filters).allowed(self.items)
+        reading = {name: options.pop(name) for name in _READING_OPTIONS if name in options}
+        model, names, users = self._asker(user, ratings, reading)
+        allowed = Filter(**options).allowed(self.items)
         lists = best_items(
             model, self.ranker, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series
         )
@@ -172,10 +201,12 @@ class Recommender(Predictor):
                     f"The model has no {kind} {names[places.index(ABSENT)][:80]!r}. Its ids are like {ids.names[0]!r}."
                 )
 
-    def _asker(self, user: Any, ratings: "OwnRatings | None") -> tuple[Self, np.ndarray, Positions]:
+    def _asker(
+        self, user: Any, ratings: "OwnRatings | None", reading: dict[str, Any]
+    ) -> tuple[Self, np.ndarray, Positions]:
         if (user is None) == (ratings is None):
             raise InputError("Say who is asking: give either a user or a new user's ratings.")
-        model = self if ratings is None else visitors.with_new_user(self, ratings)
+        model = self if ratings is None else visitors.with_new_user(self, ratings, Reading.of(**reading))
         return model, *model.users.ids.resolve(user if ratings is None else visitors.NEW)
 
     def similar(
@@ -196,13 +227,19 @@ class Recommender(Predictor):
         return similarity.like_user(self, self._known(user), n)
 
     def explain(
-        self, user: object = None, item: object = None, *, ratings: "OwnRatings | None" = None, phrases: bool = True
+        self,
+        user: object = None,
+        item: object = None,
+        *,
+        ratings: "OwnRatings | None" = None,
+        phrases: bool = True,
+        **reading: Any,
     ) -> explanation.Explanation:
         """Why `user`, or a new user with `ratings`, gets their prediction for `item`, an id or a title.
 
-        `phrases=False` spares the import of torch.
+        `phrases=False` spares the import of torch. `reading` is as for `recommend`.
         """
-        model, _, (position,) = self._asker(user, ratings)
+        model, _, (position,) = self._asker(user, ratings, reading)
         return explanation.explain(model, position, self.items.index.find(item), phrases)
 
     def phrases(self, plot: str, *, genres: str | Iterable[str] | None = None, year: int | None = None) -> pd.DataFrame:
@@ -250,11 +287,13 @@ class Recommender(Predictor):
         self,
         items: "Source | None" = None,
         ratings: "Source | None" = None,
-        *,
-        columns: Mapping[str, str] | None = None,
+        **reading: Any,
     ) -> Self:
-        """A copy that also knows these items and ratings, without retraining."""
-        larger = updating.add(self, items, ratings, columns)
+        """A copy that also knows these items and ratings, without retraining.
+
+        `reading` is any of the `columns`, `unrated`, `encoding` and `ignore_columns` that `Dataset` takes.
+        """
+        larger = updating.add(self, items, ratings, Reading.of(**reading))
         if self.ranker and isinstance(larger.scorer, KnowsNeighbours):
             return replace(larger, ranker=self.ranker.covering(larger.items.counts, larger.scorer))
         return larger

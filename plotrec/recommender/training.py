@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpora.dataset import Dataset
-from corpora.errors import InputError
+from corpora.errors import InputError, column_option, option
 from corpora.progress import Progress
 from plotrec import __version__
 from plotrec.core.catalogue import Items, Users
@@ -19,13 +19,6 @@ from plotrec.models.protocols import KnowsNeighbours, RanksByInteractions
 from plotrec.ranking.interaction import InteractionRanker
 from plotrec.recommender.recommender import Recommender
 from plotrec.solvers.biases import fit_biases
-
-_CURES = {
-    "stars": "ratings, but the data has no rating column. Name it with --rating-column if it has one",
-    "plots": "plots, but no rated item has one with usable words. Give --plots FILE, or run `plotrec fetch-plots`",
-    "titles": "titles, but the items have none. Give --items FILE with a title column",
-    "user attributes": "user attributes, but the data has none. Give --users FILE",
-}
 
 
 def train(
@@ -57,7 +50,16 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
         "titles": lambda: bool(data.items["title"].any()),
         "user attributes": lambda: bool(features.user_levels),
     }
-    return next((f"{name} needs {_CURES[need]}." for need in model.requirements() if not checks[need]()), None)
+    cures = {
+        "stars": f"ratings, but the data has no rating column. Name it with {column_option('rating')} if it has one",
+        "plots": (
+            "plots, but no rated item has one with usable words. "
+            f"Give {option('plots', 'FILE')}, or run `plotrec fetch-plots`"
+        ),
+        "titles": f"titles, but the items have none. Give {option('items', 'FILE')} with a title column",
+        "user attributes": f"user attributes, but the data has none. Give {option('users', 'FILE')}",
+    }
+    return next((f"{name} needs {cures[need]}." for need in model.requirements() if not checks[need]()), None)
 
 
 def fit(

@@ -1,7 +1,7 @@
 """Folds new items and ratings into a model for good."""
 
 import logging
-from collections.abc import Mapping
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from corpora import schemas
-from corpora.errors import InputError
+from corpora.errors import InputError, column_option
 from corpora.ids import ABSENT, Ids
+from corpora.reading import Reading
 from plotrec.core.arrays import replacing
 from plotrec.core.catalogue import Users
 from plotrec.core.history import History
 from plotrec.models.protocols import Updates
 from plotrec.recommender.new_items import with_items
-from plotrec.recommender.visitors import M, check_scale
+from plotrec.recommender.visitors import M
 
 if TYPE_CHECKING:
     from corpora.tables import Source
@@ -24,22 +25,32 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def add(model: M, items: "Source | None", ratings: "Source | None", columns: Mapping[str, str] | None) -> M:
-    from corpora.dataset import catalogue_table
-    from corpora.tables import read_table
+def add(model: M, items: "Source | None", ratings: "Source | None", reading: Reading) -> M:
+    from corpora.dataset import catalogue_table, open_events, refuse_totals
+    from corpora.scale_checks import check_ratings
+    from corpora.tables import check_named_columns, open_table
 
     if items is None and ratings is None:
         raise InputError("There is nothing to add. Give items, ratings, or both.")
     if not isinstance(model.scorer, Updates):
         raise model.cannot("take new items or ratings without retraining")
-    details = (
-        pd.DataFrame()
-        if items is None
-        else read_table(items, schemas.ITEMS.naming(columns)).astype({"item": object}).set_index("item")
-    )
-    events = None if ratings is None else read_table(ratings, schemas.RATINGS.naming(columns))
-    if events is not None and "rating" not in events:
-        raise InputError("The ratings to add have no rating column. Call it `rating`, or name it with --rating-column.")
+    if reading.scale and reading.scale != (model.scale.low, model.scale.high):
+        raise InputError(f"Ratings to add must be on the model's scale, which runs from {model.scale}.")
+    details, events, tables = pd.DataFrame(), None, []
+    if items is not None:
+        tables.append(open_table(items, schemas.ITEMS.with_reading(reading)))
+        details = _respelt(tables[-1].frame, item=model.items.ids).astype({"item": object}).set_index("item")
+    if ratings is not None:
+        tables.append(given := open_events(ratings, reading))
+        if "rating" not in given.frame:
+            raise InputError(
+                "The ratings to add have no rating column. "
+                f"Call it `rating`, or name it with {column_option('rating')}."
+            )
+        check_ratings(given.frame["rating"], given.locate, (model.scale.low, model.scale.high))
+        refuse_totals(given)
+        events = _respelt(given.frame, user=model.users.ids, item=Ids.union(model.items.names, details.index))
+    check_named_columns(reading, tables)
     named = Ids.union(details.index, [] if events is None else events["item"].cat.categories).names
     new = [name for name, place in zip(named, model.items.ids.find(named), strict=True) if place == ABSENT]
     if known := len(details) - len(details.index.intersection(new)):
@@ -51,6 +62,16 @@ def add(model: M, items: "Source | None", ratings: "Source | None", columns: Map
     return model if events is None or events.empty else _with_events(model, events)
 
 
+def _respelt(table: pd.DataFrame, **known: Ids) -> pd.DataFrame:
+    """A data frame's file has 7.0 for 7. A new id is spelt without the point too, unless the model's are not."""
+    for key, ids in known.items():
+        names = ids.respelt(given := table[key].cat.remove_unused_categories().cat.categories)
+        if all(re.fullmatch(r"\d+\.0", name) for name in given) and not ids.names[0].endswith(".0"):
+            names = [name if at != ABSENT else name[:-2] for name, at in zip(names, ids.find(names), strict=True)]
+        table = table.assign(**{key: table[key].cat.remove_unused_categories().cat.rename_categories(names)})
+    return table
+
+
 def _with_events(model: M, table: pd.DataFrame) -> M:
     """Items move toward the fresh ratings; then each user who gave one is fitted again, on all of theirs."""
     from corpora.dataset import events_of
@@ -58,7 +79,6 @@ def _with_events(model: M, table: pd.DataFrame) -> M:
     raters, old, counts = Ids.union(table["user"].cat.categories), model.users, model.items.counts
     events = events_of(table, raters, model.items.ids).by_pair()
     fresh, places = events.latest_ratings(), old.ids.find(raters.names)
-    check_scale(model, fresh.values)
     is_known = model.knows(places[fresh.users])
     by_known, by_new = fresh.take(is_known), fresh.take(~is_known)
     scorer: Any = model.scorer

@@ -43,7 +43,8 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
         "info": header
         | {
             "settings": header["settings"] | _LATER_SETTINGS.get(name, {}),
-            "data": data | {"events": data["ratings"] + repeats, "repeats": repeats},
+            "data": data
+            | {"events": data["ratings"] + repeats, "repeats": repeats, "unrated_events": 0, "columns": {}},
         },
         "users": {
             "ids": users["names"],

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from corpora.atomic import PathLike, atomic_path
-from corpora.errors import InputError
+from corpora.errors import InputError, worded
 from plotrec.core.arrays import Arrays
 from plotrec.core.fields import pack_texts, unpack_texts
 from plotrec.storage.migrations import from_format_1
@@ -34,7 +34,10 @@ def write_model(path: PathLike, parts: Arrays) -> None:
 def read_model(path: PathLike) -> Arrays:
     """The parts as today's format has them, whichever the file has."""
     if not Path(path).is_file():
-        raise InputError(f"There is no model file {path}. Make one with `plotrec train --out {path}`.")
+        raise InputError(
+            f"There is no model file {path}. "
+            f"Make one with `{worded(f'plotrec train --out {path}', 'model.save(path)')}`."
+        )
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {})[_KEY])
