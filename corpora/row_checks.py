@@ -9,7 +9,7 @@ from corpora.cells import Cells
 from corpora.schemas import ID_COLUMNS, header_key
 from corpora.values import refuse
 
-_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?|summe|gesamt|average:?|mean:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?|summe|gesamt|average:?|mean:?|-+", re.IGNORECASE)
 _BROKEN = "looks like part of a row that a line break has split. Put quotes around the cell that holds the break."
 
 
@@ -53,9 +53,10 @@ def refuse_prose_ids(ids: pd.Series, is_known: np.ndarray, cells: Cells) -> None
 
 
 def totals(ids: pd.Series) -> np.ndarray:
-    """A row called "Total" is one if it comes last and only then, or if every other id is a number."""
+    """A row called "Total", or ruled off with dashes, is one if it comes last and only then, or if every other id is a
+    number."""
     names = ids.cat.categories
-    found = [name for name in names if name[0].isalpha() and _TOTAL.fullmatch(name)]
+    found = [name for name in names if not name[0].isdigit() and _TOTAL.fullmatch(name)]
     is_total = ids.isin(found).to_numpy() if found else np.zeros(len(ids), bool)
     is_footer = not is_total[: len(ids) - is_total.sum()].any() and is_total.sum() == len(found)
     return is_total & (is_footer or sum(name.isdigit() for name in names) == len(names) - len(found)) & ~is_total.all()

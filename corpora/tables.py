@@ -129,7 +129,7 @@ def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
 def _one_row_each(table: Table, key: str) -> Table:
     """Keeping the first or the last of two rows that differ would make the order of rows matter."""
     if (is_total := row_checks.totals(table.frame[key])).any():
-        log.warning("%s is a total, and is left out.", table.locate(int(is_total.argmax())))
+        log.warning("%s is a total or a rule, and is left out.", table.locate(int(is_total.argmax())))
     table = table.without(is_total)
     is_repeat = table.frame.duplicated(key).to_numpy()
     if is_repeat.any():
