@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_LONGEST_HISTORY = 1e7
+
 
 @dataclass(frozen=True)
 class Events:
@@ -38,6 +40,17 @@ class Events:
     def pairs(self) -> NDArray[np.int64]:
         """One number for each user and item together."""
         return self.users.astype(np.int64) << 32 | self.items
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether the times lie on one clock. If most users start at the same one, they are only places in a
+        history."""
+        if self.times is None or not np.nanmin(self.times, initial=np.inf) < np.nanmax(self.times, initial=-np.inf):
+            return False
+        starters = np.unique(self.users[self.times == np.nanmin(self.times)])
+        return bool(
+            np.nanmax(self.times) > _LONGEST_HISTORY or 2 * len(starters) <= np.count_nonzero(np.bincount(self.users))
+        )
 
     def take(self, chosen: NDArray[Any]) -> "Events":
         """By a mask, or by positions."""

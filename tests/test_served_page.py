@@ -68,7 +68,7 @@ def test_the_page_by_keyboard(page, address):
         for key in ["Tab"] * stars + ["Enter"] + ["Shift+Tab"] * stars + ["Control+A", "Delete"]:
             page.keyboard.press(key)
     expect(page.locator("#mine [aria-pressed=true]")).to_have_text(["5", "5", "1"])
-    expect(page.locator("#for-me:not([aria-busy])")).to_contain_text("Because you gave")
+    expect(page.locator("#for-me:not([aria-busy])")).to_contain_text("Because of")
     assert cards.all_inner_texts() != before
     photograph(page, "page")
 

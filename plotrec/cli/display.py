@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNLIMITED_WIDTH = 1000
-_PROSE_COLUMNS = ("title", "group", "text")  # not ids, which come back exactly as given
+_PROSE_COLUMNS = ("title", "group", "text", "reason")  # not ids, which come back exactly as given
 
 # Users' text is never read as markup.
 _errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)

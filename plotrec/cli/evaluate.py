@@ -22,13 +22,18 @@ def evaluate(
     fitting: options.Fitting,
     workers: options.Workers,
     models: Annotated[
-        str | None, Option(metavar="A,B", help="Models, `paper` or `all`. Default: bias, pmf, lda-pmf, nmf, mkcnn-nmf.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Models, `lists`, `paper` or `all`. Default: a line-up that fits the data and the split.",
+        ),
     ] = None,
     folds: Annotated[int, Option(help="How many folds.")] = 5,
     split: options.Split = "random",
     holdout: Annotated[
         str | None, Option(metavar="80/20", help="One split, in place of folds. 8:1:1 also works.")
     ] = None,
+    days: Annotated[float, Option(help="How long the future is, for that split.")] = 60,
     test: Annotated[Path | None, Option(help="Test on these ratings, in place of folds.")] = None,
     lists: Annotated[bool, Option("--lists", help="Also score top-10 lists. On if a model only ranks.")] = False,
     ablate: Annotated[bool, Option("--ablate", help="Add the default model with each part changed in turn.")] = False,
@@ -69,6 +74,7 @@ def evaluate(
             folds=folds,
             split=split,
             holdout=holdout,
+            days=days,
             test=test,
             lists=lists,
             ablate=ablate,

@@ -24,7 +24,10 @@ Column = Annotated[list[str] | None, Option(metavar="NAME", rich_help_panel=_COL
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `plotrec train` wrote.")]
 ModelName = Annotated[str | None, Option(help="One that `plotrec models` lists. Default: mkcnn-nmf.")]
 TableOut = Annotated[Path | None, Option("--out", help="Write the CSV here, and not to standard output.")]
-Split = Annotated[str, Option(metavar="KIND", help="random, new-items, new-series, new-users, time or leave-one-out.")]
+Split = Annotated[
+    str,
+    Option(metavar="KIND", help="random, new-items, new-series, new-users, time, leave-one-out, next-item or future."),
+]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -19,7 +19,7 @@ Count = Annotated[int, Option("-n", help="How many.")]
 OwnRatings = Annotated[
     Path | None,
     Option(
-        help="A new user's ratings: item or title, and rating. An export from Letterboxd, IMDb or Goodreads will do."
+        help="A new user's items or titles, oldest first, with any ratings. A site's export will do."
     ),
 ]
 Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=_FILTERS)]
@@ -71,6 +71,8 @@ def recommend(
         str, Option(metavar="auto|rating", help="auto: likely to be watched and liked. rating: stars.")
     ] = "auto",
     groups: Annotated[int | None, Option(help="So many genres, of four items each, in place of -n.")] = None,
+    allow_seen: Annotated[bool, Option("--allow-seen", help="Let the items of the user's history return.")] = False,
+    reasons: Annotated[bool, Option("--reasons", help="Add what in the history does most for each item.")] = False,
     out: options.TableOut = None,
     genres: Annotated[list[str] | None, Option("--genres", "--genre", metavar="A,B", rich_help_panel=_FILTERS)] = None,
     exclude_genres: Genres = None,
@@ -100,6 +102,7 @@ def recommend(
         users += text.split(",") if recommender.users.ids.find([text])[0] == ABSENT else [text]
     wishes = {
         "by": by, "groups": groups, "max_per_series": max_per_series, "only_new": only_new,
+        "allow_seen": allow_seen, "reasons": reasons,
         "genres": genres, "exclude_genres": exclude_genres, "min_year": min_year, "max_year": max_year,
         "include": _names(include, columns), "exclude": _names(exclude, columns), **columns.arguments(),
     }  # fmt: skip
@@ -113,11 +116,7 @@ def recommend(
             yield table
 
     write_csv(tables(), out)
-    if strangers := [
-        name
-        for name, known in zip(users, recommender.knows(recommender.users.ids.find(users)), strict=True)
-        if not known
-    ]:
+    if strangers := [name for name, known in zip(users, recommender.has_view_of(users), strict=True) if not known]:
         note(f"The model has no ratings by {', '.join(strangers[:5])}, so that list is the same for anyone.")
     if groups and total:
         note(f"Retention: {kept / total:.1%} of the grouped items were in the top 50.")
@@ -160,7 +159,7 @@ def explain(
     phrases: Annotated[bool, Option(help="Reading the plot takes a few seconds.")] = True,
     out: Annotated[Path | None, Option(help="Write it as CSV here.")] = None,
 ) -> None:
-    """Say why a user gets a prediction."""
+    """Say why a user gets a prediction, and what moves the item in their list."""
     from plotrec.cli.display import print_table, write_csv
 
     options.check_outputs(out, inputs=(model, ratings))
@@ -170,10 +169,21 @@ def explain(
         write_csv([found.to_frame()], out)
         return
     title = recommender.items.titles[recommender.items.index.find(item)] or f"item {item}"
-    is_stranger = user is not None and not recommender.knows(recommender.users.ids.find([user]))[0]
+    is_stranger = user is not None and not recommender.has_view_of([user])[0]
     who = "The new user" if user is None else f"User {user}{', of whom the model knows nothing,' * is_stranger}"
-    print(f"{who} would give {title} {found.prediction:.3f}.\n")
-    print_table(("part", "value"), ((part, f"{value:+.3f}") for part, value in found.parts.to_numpy()))
+    if len(found.parts):
+        print(f"{who} would give {title} {found.prediction:.3f}.\n")
+        print_table(("part", "value"), ((part, f"{value:+.3f}") for part, value in found.parts.to_numpy()))
+    else:
+        print(f"{who} and {title}:")
+    if found.reason:
+        print(f"\nIn their list: {found.reason}.")
+    if len(found.causes):
+        print()
+        print_table(
+            ("what moves it in their list", "effect"),
+            ((title or name, f"{effect:+.3f}") for name, title, _, effect in found.causes.to_numpy()),
+        )
     if len(found.ratings):
         print()
         rows = (
@@ -202,7 +212,8 @@ def add(
     after.save(out)
     print(
         f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "
-        f"{after.users.counts.sum() - before.users.counts.sum():,} ratings. Saved {out}."
+        f"{after.users.counts.sum() - before.users.counts.sum():,} "
+        f"{'ratings' if after.predicts_ratings else 'clicks'}. Saved {out}."
     )
 
 

@@ -32,6 +32,13 @@ def train(
     trained.save(out)
     if any(trained.kernel_weights.values()):
         print_table(("kernel", "weight"), ((kernel, f"{w:.3f}") for kernel, w in trained.kernel_weights.items()))
+    if trained.ranker:
+        weights = (
+            "a learned second stage"
+            if trained.ranker.second_stage
+            else "fixed weights, for want of data to learn better ones"
+        )
+        print(f"Lists aim at goal={trained.goal}, with {weights}.")
     origin = "the generated sample" if dataset.is_generated else dataset.name
     print(
         f"Trained {name} on {origin} in {time.perf_counter() - started:.1f} s. "

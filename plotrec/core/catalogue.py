@@ -130,6 +130,14 @@ class Items:
         return {genre: np.array(items) for genre, items in sorted(members.items())}
 
     @cached_property
+    def genre_table(self) -> Mask:
+        """A row for each item, and a column for each of `genre_members`."""
+        table = np.zeros((len(self), len(self.genre_members)), bool)
+        for genre, items in enumerate(self.genre_members.values()):
+            table[items, genre] = True
+        return table
+
+    @cached_property
     def index(self) -> "TitleIndex":
         from corpora.title_index import TitleIndex
 

@@ -88,6 +88,32 @@ class History:
         keep[rated[np.unique((self.owners << 32 | self.items)[rated], return_index=True)[1]]] = True
         return self.where(keep)
 
+    def distinct(self) -> "History":
+        """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights."""
+        keys = self.owners << 32 | self.items
+        if np.diff(np.sort(keys)).all():
+            return self
+        _, reversed_first, pairs = np.unique(keys[::-1], return_index=True, return_inverse=True)
+        pairs, is_last = pairs[::-1], np.zeros(len(keys), bool)
+        is_last[len(keys) - 1 - reversed_first] = True
+        merged = {"weights": np.bincount(pairs, self.weights).astype(np.float32)[pairs]}
+        if self.ratings is not None:
+            rated, latest = np.flatnonzero(~np.isnan(self.values)), np.full(len(reversed_first), -1)
+            np.maximum.at(latest, pairs[rated], rated)
+            merged["ratings"] = np.append(self.values, np.float32(np.nan))[latest[pairs]]
+        return History(self.starts, self.items, **self._columns() | merged).where(is_last)
+
+    @property
+    def steps_back(self) -> Positions:
+        """For each entry, how many of the same user's come after it."""
+        return np.repeat(self.starts[1:] - 1, self.counts) - np.arange(len(self.items))
+
+    def totals(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Each user's sum of `values`, whose first axis has the entries."""
+        sums = np.zeros((len(self), *values.shape[1:]), values.dtype)
+        sums[self.counts > 0] = np.add.reduceat(values, self.starts[:-1][self.counts > 0]) if len(values) else 0
+        return sums
+
     def followed_by(self, theirs: "History") -> "History":
         """These users and then those. An event lacks a rating or a time, and weighs 1, where its log had none."""
 

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property, wraps
 from inspect import signature
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from corpora.titles import names_of, words_of
 from plotrec.core.arrays import Floats, Positions
 from plotrec.core.catalogue import pack_plots
 from plotrec.core.runtime import Runtime
@@ -18,6 +20,8 @@ from plotrec.encoders.genres_and_years import GenresAndYears
 from plotrec.encoders.user_attributes import user_levels
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
     from corpora.dataset import Dataset
     from corpora.vocabulary import Plots, Vocabulary
 
@@ -26,6 +30,7 @@ T = TypeVar("T")
 
 _TFIDF_RANK = 200
 _TOPIC_PASSES = 10
+_GENRES_SHARE, _PLOT_SHARE = 0.5, 1.5  # against the title
 
 
 def _shared(compute: Callable[Concatenate["Features", P], T]) -> Callable[Concatenate["Features", P], T]:
@@ -133,6 +138,24 @@ class Features:
         tfidf = self.plots().tfidf
         axes = randomized_svd(tfidf, min(_TFIDF_RANK, *tfidf.shape), n_iter=3, random_state=self._runtime.seed)[2]
         return np.asarray(axes.T, np.float32)
+
+    @_shared
+    def words(self, with_plots: bool) -> "csr_matrix":
+        """The TF-IDF of each item's title, genres and plot, side by side. A row has unit length, or is empty."""
+        from scipy import sparse
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.preprocessing import normalize
+
+        titles = [words_of(next(iter(names_of(title)), "")) for title in self.items["title"]]
+        phrases = [[*words, *map(" ".join, pairwise(words))] for words in titles]
+        genres = [list(filter(None, names.casefold().split("|"))) for names in self.items["genres"]]
+        parts = [sparse.csr_matrix((len(titles), 1), dtype=np.float32)]
+        for terms, share in ((phrases, 1.0), (genres, _GENRES_SHARE)):
+            if any(terms):
+                parts.append(share * TfidfVectorizer(analyzer=iter, binary=True, dtype=np.float32).fit_transform(terms))
+        if with_plots and self.items["plot"].any() and len(self.vocabulary()):
+            parts.append(_PLOT_SHARE * self.plots().tfidf)
+        return normalize(sparse.hstack(parts, "csr"))
 
     @_shared
     def topics(self, count: int) -> Floats:

@@ -14,7 +14,7 @@ from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
 from plotrec.evaluation import splits
 from plotrec.evaluation.checkpoints import Checkpoints, versions
-from plotrec.evaluation.lineups import model_specs
+from plotrec.evaluation.lineups import model_specs, predicts_ratings, with_days, with_goal
 from plotrec.evaluation.metrics import Thresholds
 from plotrec.evaluation.results import Results
 from plotrec.evaluation.tally import FoldFacts, Tally
@@ -47,6 +47,7 @@ def evaluate(
     folds: int = 5,
     split: str = "random",
     holdout: str | None = None,
+    days: float = 60,
     test: Source | None = None,
     lists: bool = False,
     ablate: bool = False,
@@ -65,7 +66,9 @@ def evaluate(
     """Compare `models` on the same folds. `paper` and `all` stand for line-ups.
 
     Args:
-        split: `random`, `new-items`, `new-series`, `new-users`, `time` or `leave-one-out`.
+        split: `random`, `new-items`, `new-series`, `new-users`, `time`, `leave-one-out`, `next-item` or `future`.
+            Unless `settings` gives a `goal` for lists, the split sets it.
+        days: how long the `future` is.
         holdout: one split, such as "80/20" or "8:1:1", in place of folds.
         test: ratings to test on, in place of folds.
         lists: also score top-10 lists. This is on if a model only ranks.
@@ -82,8 +85,12 @@ def evaluate(
     features, thresholds = Features.of(data, execution.runtime), thresholds_for(data, relevant, recommended)
     if test is not None and (split != "random" or holdout or write_folds):
         raise InputError("A test file takes the place of folds, so it goes with no split or hold-out.")
-    chosen = model_specs(models, ablate, settings, data, features)
-    parts = splits.make_folds(data, split, folds, seed, holdout) if test is None else [splits.given_fold(data, test)]
+    chosen = model_specs(models, ablate, settings, data, features, split in splits.LIST_SPLITS[1:])
+    parts = (
+        splits.make_folds(data, split, folds, seed, holdout, days) if test is None else [splits.given_fold(data, test)]
+    )
+    if split == "future":
+        chosen = [with_days(spec, days) for spec in chosen]
     if write_folds:
         splits.write_folds(data, parts, write_folds)
     return run(data, chosen, parts, split if test is None else "test", lists, thresholds, execution, features)
@@ -109,7 +116,9 @@ def run(
     features: Features,
 ) -> Results:
     runtime, scale = execution.runtime, data.scale
-    lists = lists or split == "leave-one-out" or any("stars" not in e.config.requirements() for e in chosen)
+    lists = lists or split in splits.LIST_SPLITS or not all(predicts_ratings(spec, data) for spec in chosen)
+    aim = splits.goal_for(split, data, folds[0])
+    chosen = [with_goal(spec, aim) for spec in chosen] if lists else chosen
     plan = Plan(data, folds, split, runtime.seed, runtime.device, thresholds.relevant, lists)
     facts = [FoldFacts.of(plan, fold) for fold in folds]
     tasks = [Task(spec, number) for number in range(len(folds)) for spec in chosen]

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from corpora.atomic import PathLike, atomic_path
 from corpora.dataset import Dataset, events_of, open_events, refuse_totals
-from corpora.errors import InputError
+from corpora.errors import InputError, option
 from corpora.events import Events
 from corpora.ids import ABSENT
 from corpora.scale_checks import check_ratings
 from corpora.tables import Source
 from corpora.title_index import series_codes
 from plotrec.core.arrays import Mask
+from plotrec.ranking.settings import Goal
 
-SPLITS = ("random", "new-items", "new-series", "new-users", "time", "leave-one-out")
+SPLITS = ("random", "new-items", "new-series", "new-users", "time", "leave-one-out", "next-item", "future")
+LIST_SPLITS = ("leave-one-out", "next-item", "future")
 ITEM_SPLITS = ("new-items", "new-series")
 _GIVEN = 10
 _NEGATIVES = 100
@@ -39,13 +41,18 @@ class Fold:
     validation: Events | None = None
 
 
-def make_folds(data: Dataset, split: str, folds: int, seed: int, holdout: str | None = None) -> list[Fold]:
-    """With `holdout`, such as "80/20" or "8:1:1", or for the time and leave-one-out splits, there is one fold."""
+def make_folds(
+    data: Dataset, split: str, folds: int, seed: int, holdout: str | None = None, days: float = 60
+) -> list[Fold]:
+    """With `holdout`, such as "80/20" or "8:1:1", or for a split that goes by time, there is one fold."""
     if split not in SPLITS:
         raise InputError(f"There is no split {split!r}. Choose from {', '.join(SPLITS)}.")
     rng = np.random.default_rng(seed)
+    has_validation = holdout is not None and len(_shares(holdout)) == 3
     if split == "leave-one-out":
-        return [_leave_one_out(data, rng, has_validation=holdout is not None and len(_shares(holdout)) == 3)]
+        return [_leave_one_out(data, rng, has_validation)]
+    if split in LIST_SPLITS:
+        return [_next_item(data, has_validation) if split == "next-item" else _future(data, days, has_validation)]
     if split == "time" or holdout is not None or folds == 1:
         edges = np.cumsum(_shares(holdout or "80/20"))[:-1] - 1e-9
         places, total = _time_places(data) if split == "time" else _shuffled_places(data, split, rng)
@@ -145,6 +152,42 @@ def _leave_one_out(data: Dataset, rng: np.random.Generator, has_validation: bool
         negatives,
         ratings.take(from_last == 1).latest_ratings() if has_validation else None,
     )
+
+
+def _next_item(data: Dataset, has_validation: bool) -> Fold:
+    """Each user's last event. Ties in time, and a log without times, keep the file's order."""
+    events, counts = data.events, np.bincount(data.events.users)
+    from_last = np.empty(len(events), np.intp)
+    from_last[events.time_order()] = np.cumsum(counts)[events.users] - 1 - np.arange(len(events))
+    from_last[counts[events.users] <= 1 + has_validation] = 2
+    test, validation = (events.take(from_last == turn).latest_ratings() for turn in (0, 1))
+    if not len(test):
+        raise InputError("The next-item split needs users with several events.")
+    return Fold(from_last > has_validation, test, validation=validation if has_validation else None)
+
+
+def _future(data: Dataset, days: float, has_validation: bool) -> Fold:
+    """The log's last days, for the users who were there before them. With validation, as many days before those too."""
+    times, events = _times(data, "future"), data.events
+    if not (events.has_dates and days > 0):
+        raise InputError(
+            "The future split needs times that are dates, and days above 0. For places in a history, try next-item."
+        )
+    window = (times.max() - times) // (days * 86_400)
+    is_training = window > has_validation
+    is_known = np.isin(events.users, events.users[is_training])
+    test, validation = (events.take(is_known & (window == turn)).latest_ratings() for turn in (0, 1))
+    if not len(test) or (has_validation and not len(validation)):
+        raise InputError(f"No user was active both in the last {days:g} days and before. Give other {option('days')}.")
+    return Fold(is_training, test, validation=validation if has_validation else None)
+
+
+def goal_for(split: str, data: Dataset, fold: Fold) -> Goal:
+    """What lists should aim at, to suit a split. Given test events are the future if they all come after training."""
+    if split == "test" and data.events.times is not None and fold.test.times is not None:
+        return "future" if np.nanmin(fold.test.times) >= np.nanmax(data.events.times[fold.is_training]) else "any"
+    goals: dict[str, Goal] = {"time": "future", "future": "future", "next-item": "next", "leave-one-out": "next"}
+    return "any" if split == "leave-one-out" and data.events.times is None else goals.get(split, "any")
 
 
 def validation_fold(data: Dataset, split: str, holdout: str, seed: int) -> Fold:

@@ -118,7 +118,12 @@ class Runner:
             lists = score_among_negatives(model, test, fold.negatives)
         elif plan.scores_lists:
             held_out = np.bincount(test.items[test.items != ABSENT], minlength=data.shape[1]) > 0
-            lists = score_lists(model, test, plan.relevant, held_out if plan.split in ITEM_SPLITS else None)
+            lists = score_lists(
+                model,
+                test,
+                -np.inf if plan.split == "next-item" else plan.relevant,
+                held_out if plan.split in ITEM_SPLITS else None,
+            )
         predictions = model.estimate(test.users, test.items, test.times) if model.predicts_ratings else None
         if predictions is not None and not np.isfinite(predictions).all():
             raise PlotrecError("Its predictions are not finite. Lower its learning rate, or raise its penalty.")

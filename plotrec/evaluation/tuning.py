@@ -15,8 +15,9 @@ from corpora.progress import Progress
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
 from plotrec.evaluation.experiment import Execution, run, thresholds_for
+from plotrec.evaluation.lineups import predicts_ratings
 from plotrec.evaluation.report.tables import LOWER_IS_BETTER
-from plotrec.evaluation.splits import validation_fold
+from plotrec.evaluation.splits import LIST_SPLITS, validation_fold
 from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
 from plotrec.recommender.training import check_dataset
@@ -83,8 +84,9 @@ def tune(
     check_dataset(data)
     execution = Execution(Runtime.of(seed, device, threads, progress), jobs, scheduler, resume)
     base = registry.configure([model], settings)[model]
-    metric = metric or ("rmse" if "stars" in base.requirements() else "ndcg")
-    if metric not in (_METRICS if "stars" in base.requirements() else _METRICS[3:]):
+    has_ratings = predicts_ratings(ModelSpec(model, model, base), data)
+    metric = metric or ("rmse" if has_ratings and split not in LIST_SPLITS[1:] else "ndcg")
+    if metric not in (_METRICS if has_ratings else _METRICS[3:]):
         raise InputError(
             f"{model} cannot be tuned on {metric!r}. Choose from {', '.join(_METRICS)}; a ranker has the last two."
         )
@@ -112,7 +114,7 @@ def tune(
         raise InputError(f"The validation ratings leave {metric} undefined. Choose another metric.")
     tried = pd.DataFrame([{key: results.settings[label][key] for key in space} for label in scores.index])
     return Tuning(
-        model, metric, list(space), tried.join(scores.reset_index(drop=True)), results.settings[scores.index[0]]
+        model, metric, list(space), tried.join(scores.reset_index(drop=True)), labelled[scores.index[0]].settings()
     )
 
 

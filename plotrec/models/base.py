@@ -84,7 +84,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     scorer: ClassVar[type[Scorer]]
     needs: ClassVar[tuple[str, ...]] = ("stars",)
-    """Any of "stars", "plots", "titles" and "user attributes"."""
+    """Any of "stars", "plots", "titles", "dates" and "user attributes"."""
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """Bundles of settings, chosen by the setting `preset`."""
     scores_new_items: ClassVar[bool] = False

@@ -14,7 +14,7 @@ from plotrec.core.arrays import Floats, Mask, Positions, Times, at
 from plotrec.core.catalogue import Items, Users
 from plotrec.models import registry
 from plotrec.models.base import Model, Scorer
-from plotrec.models.protocols import FoldIn, FoldsInUsers, ItemReader, ReadsItems
+from plotrec.models.protocols import FoldIn, FoldsInUsers, ItemReader, KnowsAttributes, ReadsItems
 from plotrec.solvers.biases import Biases
 
 T = TypeVar("T")
@@ -37,6 +37,8 @@ class Predictor:
     """Costly helpers that depend on the items, shared with the copies that hold new users."""
     scores_users: bool = True
     """False in a copy whose users the scorer could not take."""
+    has_visitors: bool = False
+    """True in a copy whose users are not those of training."""
 
     @property
     def name(self) -> str:
@@ -79,7 +81,15 @@ class Predictor:
         return ratings
 
     def knows(self, users: Positions) -> Mask:
-        return (at(self.users.counts, users) > 0) & self.scores_users
+        """Whether the scorer has a view of each user: from their ratings, or from their attributes alone."""
+        return at(self._is_known, users) > 0
+
+    @cached_property
+    def _is_known(self) -> Mask:
+        is_known = (self.users.counts > 0) & self.scores_users
+        if isinstance(self.scorer, KnowsAttributes) and not self.has_visitors:
+            is_known[: len(self.scorer.is_described)] |= self.scorer.is_described
+        return is_known
 
     def is_scored(self, users: Positions, items: Positions) -> Mask:
         return self.knows(users) & (items != ABSENT if self.kind.scores_new_items else at(self.items.counts, items) > 0)
@@ -114,8 +124,8 @@ class Predictor:
         sums = np.bincount(rated.owners, ratings - biases.mean - biases.items[rated.items], len(users))
         biases = replace(biases, users=(sums / (users.counts + biases.user_shrinkage)).astype(np.float32))
         if self.fold_in is None:
-            return replace(self, users=users, biases=biases, scores_users=False)
-        return replace(self, users=users, biases=biases, scorer=self.fold_in(rated, ratings))
+            return replace(self, users=users, biases=biases, scores_users=False, has_visitors=True)
+        return replace(self, users=users, biases=biases, scorer=self.fold_in(rated, ratings), has_visitors=True)
 
     def reader(self, needs_plots: bool = False) -> ItemReader:
         scorer = self.original.scorer

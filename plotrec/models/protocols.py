@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Literal, Protocol, Self, runtime_checkable
 
 from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
-from plotrec.models.base import Scorer
+from plotrec.models.base import Model, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +31,13 @@ class HasVectors(Protocol):
 class KnowsNeighbours(Protocol):
     def nearest(self, items: Positions) -> tuple[Positions, Floats]:
         """For each of `items`, a row of rated items that are like it, and a row of weights."""
+
+
+@runtime_checkable
+class KnowsAttributes(Protocol):
+    @property
+    def is_described(self) -> Mask:
+        """The users of training whom it can score from their attributes alone."""
 
 
 @runtime_checkable
@@ -89,9 +96,24 @@ class Updates(Protocol):
 
 
 @runtime_checkable
-class RanksByInteractions(Protocol):
-    """A model whose lists weigh the chance that a user takes an item up, and not its score alone."""
+class LearnsLists(Protocol):
+    """A model whose lists come from signals and a second stage, and not from its score alone. These are its
+    settings."""
 
     @property
-    def watched_items(self) -> int:
-        """How many of the most rated items have weights of their own. 0 lists by the score."""
+    def goal(self) -> Literal["future", "next", "any"] | None: ...
+
+    @property
+    def days(self) -> float: ...
+
+    @property
+    def watched_items(self) -> int: ...
+
+    @property
+    def queries(self) -> int: ...
+
+    @property
+    def reads_plots(self) -> bool: ...
+
+    def quick(self) -> Model:
+        """A model like it that is cheap enough to fit again at each cut."""

@@ -10,7 +10,7 @@ import msgspec
 
 from corpora.errors import InputError
 from plotrec.models.base import Model
-from plotrec.models.protocols import FoldsInUsers, HasVectors, Updates
+from plotrec.models.protocols import Explains, FoldsInUsers, HasVectors, Updates
 
 DEFAULT = "mkcnn-nmf"
 _ENTRY_POINTS = "plotrec.models"
@@ -22,6 +22,7 @@ _BUILT_IN = {
     "mean": "baselines.means:Mean",
     "bias": "baselines.means:Bias",
     "popular": "baselines.rankers:Popular",
+    "trending": "baselines.rankers:Trending",
     "ease": "baselines.rankers:Ease",
     "pmf": "baselines.pmf:Pmf",
     "lda-pmf": "text_pmf.lda_pmf:LdaPmf",
@@ -66,7 +67,7 @@ def summary(name: str) -> str:
 def abilities(name: str) -> list[str]:
     kind = find(name)
     can = {
-        "stars": "stars" in kind.needs,
+        "stars": "stars" in kind.needs or issubclass(kind.scorer, Explains),
         "lists": True,
         "unrated items": kind.scores_new_items,
         "new users": issubclass(kind.scorer, FoldsInUsers),

@@ -4,6 +4,7 @@ import numpy as np
 
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Positions
+from plotrec.core.catalogue import Items
 from plotrec.ranking.query import Query
 
 
@@ -22,5 +23,10 @@ def top_candidates(query: Query, scores: Floats, count: int) -> Positions:
         ordered = scores[row, items.by_popularity]
         above, level = np.flatnonzero(ordered > edges[row]), np.flatnonzero(ordered == edges[row])
         best[row] = items.by_popularity[np.append(above, level[: count - len(above)])]
-    places = np.sort(np.where(scores[rows, best] > -np.inf, items.popularity_rank[best], len(items)), axis=1)
+    return by_popularity(items, np.where(scores[rows, best] > -np.inf, best, ABSENT))
+
+
+def by_popularity(items: Items, candidates: Positions) -> Positions:
+    """Each row with its most popular item first, and `ABSENT` last."""
+    places = np.sort(np.where(candidates == ABSENT, len(items), items.popularity_rank[candidates]), axis=1)
     return np.where(places < len(items), items.by_popularity.take(places, mode="clip"), ABSENT)

@@ -10,8 +10,10 @@ import numpy as np
 from corpora.cleaning import split_genres
 from corpora.errors import InputError, UnknownId, option
 from corpora.ids import ABSENT, as_id
+from corpora.scale import Scale
 from plotrec.core.arrays import Mask, Positions
 from plotrec.core.catalogue import Items
+from plotrec.core.history import History
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,49 @@ def within_series_cap(series: Positions, most: int) -> Mask:
     is_within = np.empty(series.shape, bool)
     np.put_along_axis(is_within, order, places - np.maximum.accumulate(places * is_first, axis=1) < most, axis=1)
     return is_within
+
+
+def genre_quotas(
+    items: Items, log: History, ranked: Positions, scale: Scale, enough: int, most: int, least: int
+) -> Positions | None:
+    """Each row's new order, if anyone's ratings leave no doubt about a genre. No second stage is sure to heed them:
+    whoever rates three horror films, however low, mostly goes on to watch another.
+
+    A genre with `enough` ratings, all in the scale's bottom quarter, keeps at most `most` of every ten places. One with
+    as many, all liked, that are also most of the user's ratings, gets at least `least` of the first ten.
+    """
+    rated = log.latest_ratings()
+    has_genre = items.genre_table[rated.items].astype(np.int32)
+    is_low, is_high = (
+        rated.values <= np.float32(scale.low + scale.high - scale.relevant),
+        rated.values >= np.float32(scale.relevant),
+    )
+    total, low, high = (rated.totals(has_genre * kind[:, None]) for kind in (is_low | True, is_low & ~is_high, is_high))
+    shunned, loved = (
+        (total >= enough) & (low == total),
+        (total >= enough) & (high == total) & (2 * total > rated.counts[:, None]),
+    )
+    if not len(users := np.flatnonzero((shunned | loved).any(axis=1))):
+        return None
+    orders = np.tile(np.arange(ranked.shape[1]), (len(ranked), 1))
+    for user in users:
+        order, genres = orders[user, : np.count_nonzero(ranked[user] != ABSENT)], items.genre_table[ranked[user]]
+        for genre in sorted(np.flatnonzero(loved[user]), key=lambda genre: -genres[:, genre].sum()):
+            turns, others = _turns(is_in := genres[order, genre])
+            wished = np.where(turns < least, turns * (10 - least) // least, others)
+            order[:] = order[np.argsort(np.where(is_in, np.minimum(others, wished) - 0.5, others - 1), kind="stable")]
+        turns, others = _turns(is_in := genres[order][:, shunned[user]].any(axis=1))
+        order[:] = order[
+            np.argsort(
+                np.where(is_in, np.maximum(others, (turns // most + 1) * (10 - most)) - 0.5, others - 1), kind="stable"
+            )
+        ]
+    return orders
+
+
+def _turns(is_in: Mask) -> tuple[Positions, Positions]:
+    """For each place, how many of the genre come before it, and how many others come up to it."""
+    return np.cumsum(is_in) - 1, np.cumsum(~is_in)
 
 
 def listed(value: Any) -> list[Any]:

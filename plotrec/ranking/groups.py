@@ -28,7 +28,7 @@ def grouped(
     if groups < 1 or not members:
         raise InputError("Groups need a count of 1 or more, and items with genres.")
     names, groups = list(members), min(groups, len(members))
-    has_genre = model.once("genre table", lambda: _genre_table(model))
+    has_genre = model.items.genre_table
     rarity = np.log(len(model.items) / has_genre.sum(axis=0))
     lists, labels = Lists.empty(len(users), groups * GROUP_SIZE), np.full((len(users), groups * GROUP_SIZE), "", object)
     for row, user in enumerate(users):
@@ -57,10 +57,3 @@ def grouped(
         lists.items[row, :count], labels[row, :count] = list(chosen), list(chosen.values())
         lists.scores[row, :count] = [score_of.get(item, np.nan) for item in chosen]
     return lists, labels
-
-
-def _genre_table(model: Predictor) -> Mask:
-    table = np.zeros((len(model.items), len(model.items.genre_members)), bool)
-    for genre, items in enumerate(model.items.genre_members.values()):
-        table[items, genre] = True
-    return table

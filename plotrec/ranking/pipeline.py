@@ -8,19 +8,20 @@ import numpy as np
 
 from corpora.errors import InputError
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Floats, Mask, Positions
+from plotrec.core.arrays import Floats, Mask, Positions, at
 from plotrec.core.history import History
 from plotrec.core.runtime import available_cores, one_blas_thread, pool
 from plotrec.models.predictor import Predictor
 from plotrec.ranking.constraints import within_series_cap
 from plotrec.ranking.query import Query
 from plotrec.ranking.rankers import Ranker, SingleSignal
-from plotrec.ranking.signals import model_score, popularity
+from plotrec.ranking.signals import model_score
 
 T = TypeVar("T")
 
 ORDERS = ("auto", "rating")
 _CELLS_AT_ONCE = 2**20
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 64, 512
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,20 @@ def best_items(
     allowed: Mask | None = None,
     by: str = "auto",
     max_per_series: int | None = None,
+    allow_seen: bool = False,
 ) -> Lists:
-    """Never an item that the user has seen. Without a `ranker`, the model's own score orders the list."""
+    """Without a `ranker`, the model's own score orders the list."""
     if n < 1 or (max_per_series is not None and max_per_series < 1):
         raise InputError("n and max_per_series must be 1 or more.")
     lists = Lists.empty(len(users), n := min(n, len(model.items)))
-    for rows, found in _in_batches(model, ranker, users, allowed, by, lambda r, q, _: _rank(r, q, n, max_per_series)):
+    for rows, found in _in_batches(
+        model,
+        ranker,
+        users,
+        allowed,
+        by,
+        lambda r, q, _: _rank(r, q.allowing_seen() if allow_seen else q, n, max_per_series),
+    ):
         lists.items[rows], lists.scores[rows] = found.items, found.scores
     return lists
 
@@ -74,8 +83,14 @@ def _in_batches(
         raise InputError(f"Lists cannot be ordered by {by!r}. Choose from {', '.join(ORDERS)}.")
     if by == "rating" and not model.predicts_ratings:
         raise model.cannot("order by rating: it only ranks")
-    plain, is_known, size = SingleSignal(model_score), model.knows(users), max(1, _CELLS_AT_ONCE // len(model.items))
-    rankers = (ranker or plain, SingleSignal(popularity)) if by == "auto" else (plain, plain)
+    plain, is_known, size = (
+        SingleSignal(model_score),
+        model.knows(users),
+        int(np.clip(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE, _MOST_AT_ONCE)),
+    )
+    rankers = ((ranker or plain), SingleSignal((ranker or plain).without_history)) if by == "auto" else (plain, plain)
+    if ranker and by == "auto":  # it needs no ratings, and no user that the scorer knows
+        is_known = at(model.users.log.counts, users) > 0
     batches = [
         (chosen, rows[start : start + size])
         for chosen, rows in zip(rankers, (np.flatnonzero(is_known), np.flatnonzero(~is_known)), strict=True)
@@ -93,7 +108,7 @@ def _in_batches(
 
 
 def _scores(ranker: Ranker, query: Query, candidates: Positions) -> Floats:
-    return np.where(candidates == ABSENT, -np.inf, ranker.score(ranker.signals(query, candidates)))
+    return np.where(candidates == ABSENT, -np.inf, ranker.score(query, candidates, ranker.signals(query, candidates)))
 
 
 def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> Lists:
@@ -104,6 +119,8 @@ def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> L
         candidates = ranker.candidates(query, count)
         found = _scores(ranker, query, candidates)
         order = np.argsort(-found, axis=1, kind="stable")  # candidates come most popular first, which settles ties
+        if (arranged := ranker.arrange(query, candidates[rows, order])) is not None:
+            order = order[rows, arranged]
         items, scores = np.hstack([items, candidates[rows, order]]), np.hstack([scores, found[rows, order]])
         is_kept = items != ABSENT
         if max_per_series:
@@ -115,6 +132,6 @@ def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> L
         query = query.barring(History.of(is_real.sum(axis=1), candidates[is_real]))
     lists, first = Lists.empty(len(query), n), np.argsort(~is_kept, axis=1, kind="stable")[:, :n]
     lists.items[:, : first.shape[1]] = np.where(is_kept[rows, first], items[rows, first], ABSENT)
-    # No item of a later page outscores one that is listed above it.
+    # No item of a later page, or that a constraint has moved down, outscores one that is listed above it.
     lists.scores[:, : first.shape[1]] = np.minimum.accumulate(scores[rows, first], axis=1)
     return lists

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from plotrec.core.arrays import Mask, Positions
 from plotrec.core.history import History
 from plotrec.models.predictor import Predictor
@@ -40,6 +42,14 @@ class Query:
             self.computed[key] = compute()
         result: T = self.computed[key]
         return result
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no filter, and bars just what was seen."""
+        return self.allowed is self.model.items.is_listed and self.barred.items is self.history.items
+
+    def allowing_seen(self) -> "Query":
+        return replace(self, barred=History(np.zeros_like(self.history.starts), self.history.items[:0]))
 
     def barring(self, items: History) -> "Query":
         return replace(self, barred=self.barred.extended(items))

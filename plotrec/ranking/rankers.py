@@ -9,6 +9,7 @@ import numpy as np
 from plotrec.core.arrays import Floats, Positions
 from plotrec.ranking.candidates import top_candidates
 from plotrec.ranking.query import Query
+from plotrec.ranking.signals import popularity
 
 Signals = dict[str, Floats]
 """By name, a row for each user and a column for each of their candidates."""
@@ -23,7 +24,13 @@ class Ranker(Protocol):
 
     def signals(self, query: Query, candidates: Positions) -> Signals: ...
 
-    def score(self, signals: Signals) -> Floats: ...
+    def score(self, query: Query, candidates: Positions, signals: Signals) -> Floats: ...
+
+    def arrange(self, query: Query, ranked: Positions) -> Positions | None:
+        """A constraint of the ranker's own on a page that is sorted by score: each row's new order, if it has one."""
+
+    def without_history(self, query: Query) -> Floats:
+        """A score for every item, for users who have no events."""
 
 
 @dataclass(frozen=True)
@@ -40,5 +47,11 @@ class SingleSignal:
     def signals(self, query: Query, candidates: Positions) -> Signals:
         return {"signal": np.take_along_axis(self._everything(query), candidates, axis=1)}
 
-    def score(self, signals: Signals) -> Floats:
+    def score(self, query: Query, candidates: Positions, signals: Signals) -> Floats:
         return signals["signal"]
+
+    def arrange(self, query: Query, ranked: Positions) -> None:
+        return None
+
+    def without_history(self, query: Query) -> Floats:
+        return popularity(query)

@@ -1,7 +1,7 @@
 """Why a prediction is what it is."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ import pandas as pd
 from plotrec.core.arrays import at
 from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import Attribution, Explains
+from plotrec.ranking import reasons
+from plotrec.ranking.two_stage import TwoStageRanker
 
 _SHOWN = 5
 _MOST_PHRASES = 60
@@ -24,22 +26,50 @@ class Explanation:
     """item, title, rating and effect: the user's own ratings that move this prediction most."""
     phrases: pd.DataFrame
     """phrase and effect: how much lower the rating from the text alone would be without it."""
+    reason: str = ""
+    """Why the item stands where it does in the user's list, in words. Empty if no one thing is the cause."""
+    causes: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["item", "title", "rating", "effect"]))
+    """item, title, rating and effect: how much the log of the list's score would fall without that event."""
 
     def to_frame(self) -> pd.DataFrame:
-        """All three tables as one: kind, item, text, rating and value."""
-        tables = {
-            "part": self.parts.rename(columns={"part": "text"}),
-            "rating": self.ratings.rename(columns={"title": "text", "effect": "value"}),
-            "phrase": self.phrases.rename(columns={"phrase": "text", "effect": "value"}),
-        }
-        rows = pd.concat([table.assign(kind=kind) for kind, table in tables.items() if len(table)], ignore_index=True)
-        return rows.reindex(columns=["kind", "item", "text", "rating", "value"])
+        """All the tables as one: kind, item, text, rating and value."""
+        tables = {"part": self.parts, "rating": self.ratings, "phrase": self.phrases, "cause": self.causes}
+        names = {"part": "text", "title": "text", "phrase": "text", "effect": "value"}
+        rows = [table.rename(columns=names).assign(kind=kind) for kind, table in tables.items() if len(table)]
+        return pd.concat(rows or [pd.DataFrame()], ignore_index=True).reindex(
+            columns=["kind", "item", "text", "rating", "value"]
+        )
 
     def __repr__(self) -> str:
-        return f"Prediction: {self.prediction:.2f}\n{self.to_frame().round(3).to_string(index=False, na_rep='')}"
+        heading = f"Prediction: {self.prediction:.2f}\n" * (not np.isnan(self.prediction)) + f"{self.reason}\n" * bool(
+            self.reason
+        )
+        return heading + self.to_frame().round(3).to_string(index=False, na_rep="")
 
 
-def explain(model: Predictor, user: int, item: int, with_phrases: bool) -> Explanation:
+def explain(model: Predictor, ranker: TwoStageRanker | None, user: int, item: int, with_phrases: bool) -> Explanation:
+    if ranker and not model.predicts_ratings:
+        parts, phrases = pd.DataFrame({"part": [], "value": []}), pd.DataFrame({"phrase": [], "effect": []})
+        found = Explanation(np.nan, parts, pd.DataFrame(columns=["item", "title", "rating", "effect"]), phrases)
+    else:
+        found = _explain_rating(model, user, item, with_phrases)
+    if not ranker:
+        return found
+    tried, effects = reasons.causes(model, ranker, user, np.array([item]))
+    most, rated = np.argsort(-np.abs(effects[:, 0]), kind="stable")[:_SHOWN], model.users.ratings_of(user)
+    given = dict(zip(rated.items.tolist(), rated.values.tolist(), strict=True)) if model.predicts_ratings else {}
+    names = {"item": model.items.ids.at(tried[most]), "title": model.items.title_array[tried[most]]}
+    causes = pd.DataFrame(
+        {**names, "rating": [given.get(n, np.nan) for n in tried[most].tolist()], "effect": effects[most, 0]}
+    )
+    return replace(
+        found,
+        reason=reasons.in_words(model, ranker, np.array([item]), reasons.strongest(tried, effects))[0],
+        causes=causes,
+    )
+
+
+def _explain_rating(model: Predictor, user: int, item: int, with_phrases: bool) -> Explanation:
     pair, biases, scorer = (np.array([user]), np.array([item])), model.biases, model.scorer
     prediction, raw = float(model.estimate(*pair)[0]), float(model.unclipped(*pair)[0])
     parts = {

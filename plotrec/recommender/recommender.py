@@ -16,15 +16,16 @@ from corpora.ids import ABSENT, as_id
 from corpora.reading import ColumnNames, Reading
 from corpora.scale import Scale
 from corpora.schemas import PAIRS
-from plotrec.core.arrays import Positions
+from plotrec.core.arrays import Positions, at
 from plotrec.core.catalogue import Items, Users
 from plotrec.models import registry
 from plotrec.models.predictor import BASES, NEW_USER, Predictor
-from plotrec.models.protocols import CombinesKernels, KnowsNeighbours
+from plotrec.models.protocols import CombinesKernels
+from plotrec.ranking import reasons as list_reasons
 from plotrec.ranking.constraints import Filter, listed
 from plotrec.ranking.groups import SOURCE_LENGTH, grouped
-from plotrec.ranking.interaction import InteractionRanker
 from plotrec.ranking.pipeline import best_items
+from plotrec.ranking.two_stage import TwoStageRanker
 from plotrec.recommender import explanation, new_items, similarity, updating, visitors
 from plotrec.solvers.biases import Biases
 from plotrec.storage.model_file import damaged, read_model, write_model
@@ -44,7 +45,7 @@ _SIMILARITY = similarity.SimilaritySettings()
 class Recommender(Predictor):
     """Made by `plotrec.train`, or by `Recommender.load`. It never changes, so threads may share it."""
 
-    ranker: InteractionRanker | None = None
+    ranker: TwoStageRanker | None = None
     """What makes the default lists. Without one, the scorer's own order does."""
     similarity_settings: similarity.SimilaritySettings = _SIMILARITY
 
@@ -113,6 +114,8 @@ class Recommender(Predictor):
         For `user`, one row. Otherwise the audience's mean, as the user `(audience)`, and then the `n` users who would
         like it most. With no known words, only the genres and the year count.
         """
+        if not self.predicts_ratings:
+            raise self.cannot("predict ratings: it only ranks")
         self.reader(needs_plots=bool(plot))
         model, (known_words,) = new_items.with_items(self, new_items.described(plot, genres, year), keep_plots=False)
         if not known_words:
@@ -136,22 +139,35 @@ class Recommender(Predictor):
         by: str = "auto",
         groups: int | None = None,
         max_per_series: int | None = None,
+        allow_seen: bool = False,
+        reasons: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """The best `n` items that a user has not rated: user, rank, item, title, score, prediction and basis.
 
         Args:
             user: one id or many; `model.user_ids` is all of them. An unknown user gets the most liked items.
-            ratings: a new user's, in place of `user`: `{id or title: rating}`, a data frame or a file.
-            by: `auto` joins the chance of watching to the chance of liking. `rating` is by predicted stars alone.
+            ratings: a new user's history, oldest first, in place of `user`: `{id or title: rating}`, a list of ids or
+                titles that they clicked, a data frame or a file.
+            by: `auto` is by what the user is likely to use and like. `rating` is by predicted stars alone.
             groups: so many genres of four items each, in place of `n`. `.attrs["retention"]` is the share of them
                 that were in the user's top 50.
             max_per_series: at most so many items of one series.
+            allow_seen: let the items of the user's history return.
+            reasons: add `because`, the id of the item in the history that does most for each, and `reason`, in words.
             options: the filters `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and
                 `only_new`; and for `ratings`, the `columns`, `scale`, `unrated` and `encoding` that `Dataset` takes.
         """
         columns = self.recommend_columns(
-            user, n, ratings=ratings, by=by, groups=groups, max_per_series=max_per_series, **options
+            user,
+            n,
+            ratings=ratings,
+            by=by,
+            groups=groups,
+            max_per_series=max_per_series,
+            allow_seen=allow_seen,
+            reasons=reasons,
+            **options,
         )
         table = pd.DataFrame(columns, copy=False)
         if groups is not None:
@@ -167,6 +183,8 @@ class Recommender(Predictor):
         by: str = "auto",
         groups: int | None = None,
         max_per_series: int | None = None,
+        allow_seen: bool = False,
+        reasons: bool = False,
         **options: Any,
     ) -> dict[str, np.ndarray]:
         """`recommend` as plain arrays, for callers to whom a data frame's cost matters."""
@@ -174,23 +192,38 @@ class Recommender(Predictor):
         model, names, users = self._asker(user, ratings, reading)
         allowed = Filter(**options).allowed(self.items)
         lists = best_items(
-            model, self.ranker, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series
+            model, self.ranker, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series, allow_seen
         )
         if groups is not None:
             lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
         rows, ranks = places = np.nonzero(lists.items != ABSENT)
         items = lists.items[places]
-        return {
-            "user": names[rows],
-            "rank": ranks + 1,
-            "item": self.items.ids.at(items),
-            "title": self.items.title_array[items],
-            "score": lists.scores[places],
-            "prediction": model.estimate(users[rows], items)
-            if self.predicts_ratings
-            else np.full(len(items), np.nan, np.float32),
-            "basis": BASES[model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)],
-        } | ({} if groups is None else {"group": labels[places]})
+        return (
+            {
+                "user": names[rows],
+                "rank": ranks + 1,
+                "item": self.items.ids.at(items),
+                "title": self.items.title_array[items],
+                "score": lists.scores[places],
+                "prediction": model.estimate(users[rows], items)
+                if self.predicts_ratings
+                else np.full(len(items), np.nan, np.float32),
+                "basis": BASES[model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)],
+            }
+            | ({} if groups is None else {"group": labels[places]})
+            | (model._reasons(users[rows], items, lists.scores[places], by) if reasons else {})
+        )
+
+    def _reasons(self, users: Positions, items: Positions, scores: np.ndarray, by: str) -> dict[str, np.ndarray]:
+        """An item that only fills a group has no score, and so no reason. Nor has a list without a second stage's
+        signals."""
+        causes, words = np.full(len(items), ABSENT), np.full(len(items), "", object)
+        if self.ranker and by == "auto":
+            for user in np.unique(users[~np.isnan(scores)]):
+                rows = np.flatnonzero((users == user) & ~np.isnan(scores))
+                causes[rows] = list_reasons.because(self, self.ranker, user, items[rows])
+                words[rows] = list_reasons.in_words(self, self.ranker, items[rows], causes[rows])
+        return {"because": np.where(causes == ABSENT, "", self.items.ids.at(causes)), "reason": words}
 
     def require(self, users: Any = None, items: Any = None) -> None:
         """Raise `UnknownId` for any of these ids that the model lacks, where a flagged fallback is not wanted."""
@@ -200,6 +233,13 @@ class Recommender(Predictor):
                 raise UnknownId(
                     f"The model has no {kind} {names[places.index(ABSENT)][:80]!r}. Its ids are like {ids.names[0]!r}."
                 )
+
+    def has_view_of(self, users: Iterable[str]) -> np.ndarray:
+        """Whether the model has events or attributes to go by, for each of these ids."""
+        places = self.users.ids.find(users)
+        is_seen = self.knows(places) | (at(self.users.log.counts, places) > 0)
+        audiences = self.ranker and self.ranker.audiences
+        return is_seen | audiences.levels_of(places).any(axis=1) if audiences else is_seen
 
     def _asker(
         self, user: Any, ratings: "OwnRatings | None", reading: dict[str, Any]
@@ -240,7 +280,7 @@ class Recommender(Predictor):
         `phrases=False` spares the import of torch. `reading` is as for `recommend`.
         """
         model, _, (position,) = self._asker(user, ratings, reading)
-        return explanation.explain(model, position, self.items.index.find(item), phrases)
+        return explanation.explain(model, self.ranker, position, self.items.index.find(item), phrases)
 
     def phrases(self, plot: str, *, genres: str | Iterable[str] | None = None, year: int | None = None) -> pd.DataFrame:
         """The phrases of a plot that most raise or lower the audience's rating of it."""
@@ -265,16 +305,21 @@ class Recommender(Predictor):
 
     def _known(self, user: object) -> int:
         position = self.users.ids.find([as_id(user)])
-        if not self.knows(position)[0]:
+        if not at(self.users.counts, position)[0]:
             raise UnknownId(
                 f"The model has no ratings by user {as_id(user)[:80]!r}. Its ids are like {self.user_ids[0]!r}."
             )
         return int(position[0])
 
     @property
+    def goal(self) -> str | None:
+        """What the lists aim at: `future`, `next` or `any`. None if they follow the model's score alone."""
+        return self.ranker.sources.settings.goal if self.ranker else None
+
+    @property
     def user_ids(self) -> list[str]:
-        """The users who have ratings."""
-        return self.users.ids.at(np.flatnonzero(self.users.counts)).tolist()
+        """The users who have events."""
+        return self.users.ids.at(np.flatnonzero(self.users.log.counts)).tolist()
 
     def user_vectors(self) -> pd.DataFrame:
         """A row for each user, indexed by id. The dot product with an item's is how well the two fit, up to scale."""
@@ -294,9 +339,11 @@ class Recommender(Predictor):
         `reading` is any of the `columns`, `unrated`, `encoding` and `ignore_columns` that `Dataset` takes.
         """
         larger = updating.add(self, items, ratings, Reading.of(**reading))
-        if self.ranker and isinstance(larger.scorer, KnowsNeighbours):
-            return replace(larger, ranker=self.ranker.covering(larger.items.counts, larger.scorer))
-        return larger
+        if not self.ranker:
+            return larger
+        from plotrec.ranking.fitting import updated
+
+        return replace(larger, ranker=updated(self.ranker, larger))
 
     def save(self, path: PathLike) -> None:
         """Write one file that is enough by itself. If that fails, any earlier file stays whole."""
@@ -326,7 +373,7 @@ class Recommender(Predictor):
                 Scale(**saved["scale"]),
                 Biases.from_arrays(saved["biases"]),
                 prepared={},
-                ranker=saved["ranker"] and InteractionRanker.from_arrays(saved["ranker"]),
+                ranker=saved["ranker"] and TwoStageRanker.from_arrays(saved["ranker"]),
                 similarity_settings=similarity.SimilaritySettings(**saved["similarity"]),
             )
         except InputError:

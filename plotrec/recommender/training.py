@@ -1,6 +1,7 @@
 """From a data set to a `Recommender`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,7 @@ from plotrec.core.runtime import Runtime, one_blas_thread
 from plotrec.encoders.features import Features
 from plotrec.models import registry
 from plotrec.models.base import Model
-from plotrec.models.protocols import KnowsNeighbours, RanksByInteractions
-from plotrec.ranking.interaction import InteractionRanker
+from plotrec.models.protocols import LearnsLists
 from plotrec.recommender.recommender import Recommender
 from plotrec.solvers.biases import fit_biases
 
@@ -47,6 +47,7 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
     checks = {
         "stars": lambda: data.has_ratings,
         "plots": lambda: features.describes(data.item_counts),
+        "dates": lambda: data.events.has_dates,
         "titles": lambda: bool(data.items["title"].any()),
         "user attributes": lambda: bool(features.user_levels),
     }
@@ -56,6 +57,7 @@ def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> st
             "plots, but no rated item has one with usable words. "
             f"Give {option('plots', 'FILE')}, or run `plotrec fetch-plots`"
         ),
+        "dates": "times that are dates, but the data has none. Add a timestamp column",
         "titles": f"titles, but the items have none. Give {option('items', 'FILE')} with a title column",
         "user attributes": f"user attributes, but the data has none. Give {option('users', 'FILE')}",
     }
@@ -68,7 +70,7 @@ def fit(
     """Without `for_lists`, the model is fit only for predicting ratings, none of which depends on what is left out."""
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
-    ratings, counts, ranker = data.ratings, data.item_counts, None
+    ratings, counts = data.ratings, data.item_counts
     log = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
     users = Users(data.user_ids.names, log, data.user_counts, data.shape[0])
     with one_blas_thread():
@@ -76,10 +78,6 @@ def fit(
         biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
         if model.scores_new_items and not scorer.ranks_only:
             biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, users.counts)
-        if for_lists and isinstance(model, RanksByInteractions) and model.watched_items:
-            assert isinstance(scorer, KnowsNeighbours)
-            rated = History.of(users.counts, ratings.items)
-            ranker = InteractionRanker.fit(rated, counts, scorer, model.watched_items, runtime)
     info = {
         "model": name,
         "settings": model.settings(),
@@ -88,4 +86,10 @@ def fit(
         "data": data.summary(),
     }
     items = Items.of(data.items, counts, data.item_likes, features.packed_plots)
-    return Recommender(info, scorer, users, items, data.scale, biases, prepared={}, ranker=ranker)
+    trained = Recommender(info, scorer, users, items, data.scale, biases, prepared={})
+    if not (for_lists and isinstance(model, LearnsLists) and model.watched_items):
+        return trained
+    from plotrec.ranking.fitting import fit_ranker
+
+    with one_blas_thread():
+        return replace(trained, ranker=fit_ranker(model, trained, data, features, runtime), prepared={})

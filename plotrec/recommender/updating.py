@@ -42,12 +42,16 @@ def add(model: M, items: "Source | None", ratings: "Source | None", reading: Rea
         details = _respelt(tables[-1].frame, item=model.items.ids).astype({"item": object}).set_index("item")
     if ratings is not None:
         tables.append(given := open_events(ratings, reading))
-        if "rating" not in given.frame:
-            raise InputError(
-                "The ratings to add have no rating column. "
-                f"Call it `rating`, or name it with {column_option('rating')}."
+        if not model.predicts_ratings:
+            given.frame.drop(columns="rating", errors="ignore", inplace=True)
+        elif "rating" in given.frame:
+            check_ratings(given.frame["rating"], given.locate, (model.scale.low, model.scale.high))
+        else:
+            log.warning(
+                "%s has no rating column, so its rows count as seen. To name one, give %s.",
+                given.name,
+                column_option("rating"),
             )
-        check_ratings(given.frame["rating"], given.locate, (model.scale.low, model.scale.high))
         refuse_totals(given)
         events = _respelt(given.frame, user=model.users.ids, item=Ids.union(model.items.names, details.index))
     check_named_columns(reading, tables)
@@ -78,6 +82,8 @@ def _with_events(model: M, table: pd.DataFrame) -> M:
 
     raters, old, counts = Ids.union(table["user"].cat.categories), model.users, model.items.counts
     events = events_of(table, raters, model.items.ids).by_pair()
+    if model.predicts_ratings and events.ratings is None:
+        events = replace(events, ratings=np.full(len(events), np.nan, np.float32))
     fresh, places = events.latest_ratings(), old.ids.find(raters.names)
     is_known = model.knows(places[fresh.users])
     by_known, by_new = fresh.take(is_known), fresh.take(~is_known)

@@ -23,10 +23,14 @@ NEW = "new"
 
 
 def with_new_user(model: M, ratings: "Mapping[Any, float] | Source", reading: Reading) -> M:
-    """The model with one user, who gave `ratings` to items named by id or by title."""
+    """The model with one user, who gave `ratings` to items named by id or by title. A list is of clicks."""
     if model.fold_in is None:
         raise model.cannot("take a new user without retraining")
-    if isinstance(ratings, Mapping | pd.Series) and not reading.scale:
+    scale = model.scale if model.info["data"]["scale"] else None
+    if isinstance(ratings, list | tuple) or (isinstance(ratings, Mapping | pd.Series) and not scale):
+        named = ratings if isinstance(ratings, list | tuple) else dict(ratings)
+        items, columns = np.array([model.items.index.find(name, partly=False) for name in named], int), {}
+    elif isinstance(ratings, Mapping | pd.Series) and not reading.scale:
         given = dict(ratings)
         items = np.array([model.items.index.find(name, partly=False) for name in given], int)
         try:
@@ -39,15 +43,14 @@ def with_new_user(model: M, ratings: "Mapping[Any, float] | Source", reading: Re
 
         if isinstance(ratings, Mapping | pd.Series):
             ratings = pd.DataFrame(list(ratings.items()), columns=["item", "rating"])
-        scale = model.scale if model.info["data"]["scale"] else None
         table = read_own_ratings(ratings, reading, model.items.ids, model.items.index, scale)
         names = {"ratings": "rating", "weights": "weight", "times": "timestamp"}
         items, columns = (
             table["item"].to_numpy(),
             {ours: table[n].to_numpy() for ours, n in names.items() if n in table},
         )
-        if scale and "ratings" not in columns:
-            columns["ratings"] = np.full(len(items), np.nan, np.float32)
+    if scale and "ratings" not in columns:
+        columns["ratings"] = np.full(len(items), np.nan, np.float32)
     return model.with_users(Users.of([NEW], History.of(np.array([len(items)]), items, **columns)))
 
 

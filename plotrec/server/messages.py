@@ -20,10 +20,13 @@ Year = Annotated[StrictInt, Field(ge=1000, le=9999)]
 Plot = Annotated[StrictStr, Field(max_length=MAX_PLOT_CHARACTERS)]
 Genres = Annotated[list[Text], Field(max_length=100)]
 Listed = Annotated[list[Id], Field(max_length=MAX_LISTED)]
-Ratings = Annotated[
-    dict[Text, Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]],
-    Field(max_length=MAX_RATINGS, description="A new user's ratings, by item id or title."),
-]
+Ratings = (
+    Annotated[
+        dict[Text, Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]],
+        Field(max_length=MAX_RATINGS, description="A new user's ratings, by item id or title."),
+    ]
+    | Annotated[list[Id], Field(max_length=MAX_RATINGS, description="A new user's clicks, oldest first.")]
+)
 Basis = Literal["known", "new-item", "new-user", "unknown"]
 
 
@@ -59,6 +62,8 @@ class Recommend(Request):
     include: Listed | None = None
     exclude: Listed | None = None
     only_new: StrictBool = False
+    allow_seen: StrictBool = False
+    reasons: StrictBool = False
 
 
 class Similar(Request):
@@ -104,6 +109,8 @@ class Recommendation(BaseModel):
     prediction: float | None
     basis: Basis
     group: str | None = None
+    because: str | None = None
+    reason: str | None = None
 
 
 class Neighbour(BaseModel):
@@ -132,6 +139,13 @@ class Influence(Rating):
     effect: float
 
 
+class Cause(BaseModel):
+    item: str
+    title: str
+    rating: float | None
+    effect: float
+
+
 class Part(BaseModel):
     part: str
     value: float
@@ -143,7 +157,9 @@ class Phrase(BaseModel):
 
 
 class Explanation(BaseModel):
-    prediction: float
+    prediction: float | None
+    reason: str
+    causes: list[Cause]
     parts: list[Part]
     ratings: list[Influence]
     phrases: list[Phrase]

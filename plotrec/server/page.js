@@ -71,23 +71,13 @@ function rate(item, level) {
 
 const showMine = () => fill("for-me", () => recommendations({ ratings: Object.fromEntries(ratings) }));
 
-async function reason(who, row) {
-  if (row.prediction === null) return "";
-  const why = await ask("explain", { ...who, item: row.item, phrases: false });
-  const cause = why.ratings.find((rated) => rated.effect > 0.02 * (health.scale.high - health.scale.low) && rated.rating > why.parts[0].value);
-  if (cause) return `Because ${who.user ? "they" : "you"} gave ${nameOf(cause)} a ${short(cause.rating)}`;
-  if (row.basis === "new-item") return "Unrated so far: chosen from its description";
-  return why.parts[2].value > 0 ? "Most who rated it liked it" : "Often watched by similar people";
-}
-
 async function recommendations(who) {
-  const rows = await ask("recommend", { ...who, ...(health.has_genres ? { groups: 3 } : { n: 12 }) });
-  const reasons = await Promise.all(rows.map((row) => reason(who, row)));
+  const rows = await ask("recommend", { ...who, reasons: true, ...(health.has_genres ? { groups: 3 } : { n: 12 }) });
   const groups = new Map();
-  rows.forEach((row, n) => {
+  rows.forEach((row) => {
     const heading = row.group ?? "Recommended";
     const stars = row.prediction === null ? "" : `★ ${row.prediction.toFixed(1)}`;
-    groups.set(heading, [...(groups.get(heading) ?? []), card(nameOf(row), stars, quiet(reasons[n]))]);
+    groups.set(heading, [...(groups.get(heading) ?? []), card(nameOf(row), stars, quiet(row.reason))]);
   });
   return [...groups].map(([heading, cards]) => group(heading, cards));
 }

@@ -1,4 +1,4 @@
-"""EASE's item-to-item weights among the most rated items, a byte each."""
+"""Item-to-item regression weights among the most rated items, a byte each."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +13,7 @@ from plotrec.core.history import History
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_WORTH_COMPILING = 64  # users; fewer are done before numba could be imported
+WORTH_COMPILING = 64  # users; fewer are done before numba could be imported
 
 
 @dataclass(frozen=True)
@@ -24,28 +24,37 @@ class ItemWeights:
     penalty: float
 
     @classmethod
-    def fit(cls, shared: Floats, penalty: float, columns: int | None = None) -> "ItemWeights":
-        from plotrec.solvers.ease import ease_weights
-
-        weights = ease_weights(shared, penalty)[:, :columns]
+    def of(cls, weights: Floats, penalty: float) -> "ItemWeights":
         scales = np.abs(weights).max(axis=0).clip(1e-12) / 127
         return cls(np.rint(weights / scales).astype(np.int8, order="C"), scales, penalty)
 
-    def scores(self, history: History, users: Positions, row_of: Positions) -> Floats:
-        """The sum of the rows of each user's items. An item whose row is -1 adds nothing."""
-        owners, entries = history.entries(users)
-        rows = row_of[history.items[entries]]
-        starts = np.searchsorted(owners[rows >= 0], np.arange(len(users) + 1))
-        rows = rows[rows >= 0].astype(np.int32)
-        if len(users) >= _WORTH_COMPILING:
+    def totals(self, starts: NDArray[np.int64], rows: Positions, weights: Floats) -> Floats:
+        """(users, columns): the weighted sum of each user's rows. A row of -1 adds nothing."""
+        if len(starts) > WORTH_COMPILING:
             from plotrec.solvers.sums import sum_rows
 
-            sums = sum_rows(self.table, rows, starts)
+            sums = sum_rows(self.table, rows.astype(np.int32), weights, starts)
         else:
-            sums = np.array(
-                [self.table[rows[a:b]].sum(axis=0, dtype=np.int32) for a, b in pairwise(starts)], np.float32
-            )
+            sums = np.zeros((len(starts) - 1, self.table.shape[1]), np.float32)
+            for user, (start, end) in enumerate(pairwise(starts)):
+                used = start + np.flatnonzero((rows[start:end] >= 0) & (weights[start:end] != 0))
+                np.einsum("e,ec->c", weights[used], self.table[rows[used]], out=sums[user])
         return np.multiply(sums, self.scales, out=sums)
+
+    def sums(self, starts: NDArray[np.int64], rows: Positions, weights: Floats, columns: Positions) -> Floats:
+        """(weightings, users, each user's columns). A column that the table lacks gets 0."""
+        is_held = (columns >= 0) & (columns < self.table.shape[1])
+        columns = columns * is_held
+        if len(starts) > WORTH_COMPILING:
+            from plotrec.solvers.sums import sum_cells
+
+            sums = sum_cells(self.table, rows.astype(np.int32), weights, starts, columns.astype(np.uint32))
+        else:
+            sums = np.zeros((len(weights), *columns.shape), np.float32)
+            for user, (start, end) in enumerate(pairwise(starts)):
+                used = start + np.flatnonzero(rows[start:end] >= 0)
+                sums[:, user] = weights[:, used] @ self.table[rows[used]].take(columns[user], axis=1).astype(np.float32)
+        return np.multiply(sums, self.scales[columns] * is_held, out=sums)
 
     def to_arrays(self) -> Arrays:
         return {"table": self.table, "scales": self.scales, "penalty": self.penalty}
@@ -65,9 +74,9 @@ def most_rated(history: History, catalogue_size: int, limit: int) -> tuple[Posit
 
 
 def as_matrix(history: History, row_of: Positions) -> "csr_matrix":
-    """Ones for what each user rated, with a column for each item that has a row."""
+    """The weights, or ones, of what each user has, with a column for each item that has a row."""
     from scipy.sparse import csr_matrix
 
     kept = history.where(row_of[history.items] >= 0)
-    ones = np.ones(len(kept.items), np.float32)
-    return csr_matrix((ones, row_of[kept.items], kept.starts), (len(history), row_of.max() + 1))
+    weights = np.ones(len(kept.items), np.float32) if kept.weights is None else kept.weights.astype(np.float32)
+    return csr_matrix((weights, row_of[kept.items], kept.starts), (len(history), row_of.max() + 1))

@@ -67,11 +67,17 @@ class RegressionPrior:
 
 def who_rated_what(by_user: Rows, by_item: Rows, rank: int, seed: int) -> tuple[list[Floats], list[Floats]]:
     """Features of users and of items that need no ratings' values: singular vectors of who rated what, and activity."""
-    user_counts, item_counts = by_user.counts, by_item.counts
+    left, right = singular_vectors(by_user, by_item.counts, rank, seed)
+    return _implicit_features(left, by_user.counts), _implicit_features(right, by_item.counts)
+
+
+def singular_vectors(by_user: Rows, item_counts: NDArray[np.int64], rank: int, seed: int) -> tuple[Floats, Floats]:
+    """Of who has what, divided by the roots of both counts. Each side's are scaled by the singular values."""
+    user_counts = by_user.counts
     strength = np.repeat(_inverse_root(user_counts), user_counts) * _inverse_root(item_counts)[by_user.partners]
     graph = sparse.csr_matrix((strength, by_user.partners, by_user.starts), (len(user_counts), len(item_counts)))
     left, values, right = randomized_svd(graph, min(rank, *graph.shape), n_iter=3, random_state=seed)
-    return _implicit_features(left * values, user_counts), _implicit_features(right.T * values, item_counts)
+    return left * values, right.T * values
 
 
 def _inverse_root(counts: NDArray[np.int64]) -> Floats:

@@ -5,14 +5,23 @@ become, so that an old file goes on giving its answers.
 """
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from corpora.scale import Scale
 from plotrec.core.arrays import Arrays
+from plotrec.core.catalogue import Items
 from plotrec.core.fields import unpack_texts
+from plotrec.core.history import History
 from plotrec.models import registry
+from plotrec.models.factors import Factors
+from plotrec.ranking.settings import ListSettings
+from plotrec.ranking.sources import is_liked
+from plotrec.ranking.tastes import Tastes
+from plotrec.ranking.trends import ItemCounts
+from plotrec.solvers.biases import Biases
 
 _FOLD_IN = {
     "users_studied": 3000, "history_lengths": (5, 15, 60), "shrinkage": 5.0, "ridge": 0.03,
@@ -39,7 +48,7 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
     users, items, data = old["users"], old["items"], header["data"]
     ratings = users["levels"][users["codes"]] if data["scale"] else None
     repeats = data.pop("repeats_dropped")
-    return {
+    parts = {
         "info": header
         | {
             "settings": header["settings"] | _LATER_SETTINGS.get(name, {}),
@@ -57,8 +66,33 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
         "biases": old["biases"] | {"audience": 64},
         "similarity": {"shrinkage": 3.0, "nearest_users": 50},
         "scorer": _scorer(name, _under("scorer.", arrays)),
-        "ranker": old.get("watching")
-        and old["watching"] | {"short_history": 20, "unrated_share": 0.5, "page_size": 32},
+    }
+    return parts | {"ranker": _ranker(old["watching"], parts) if "watching" in old else None}
+
+
+def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
+    """Its two EASE tables under fixed weights. A second stage would need times, which format 1 did not keep."""
+    log, items, scale = (
+        History.from_arrays(parts["users"]["log"]),
+        Items.from_arrays(parts["items"]),
+        Scale(**parts["scale"]),
+    )
+    settings = ListSettings("any", len(watching["items"]), candidates=(48, 0, 0, 8, 8))
+    vectors = Factors.from_arrays(parts["scorer"]["rated"]["factors"]).vectors()
+    return {
+        "second_stage": None,
+        "audiences": None,
+        "sources": {
+            "settings": asdict(settings),
+            "scale": parts["scale"],
+            "head": watching["items"],
+            "tables": {"ease": watching["long"], "smooth": watching["short"]},
+            "neighbours": {},
+            "stand_ins": {"items": watching["stand_ins"], "weights": watching["shares"]},
+            "counts": ItemCounts.fit(log, is_liked(log, scale), items.years, None, settings).to_arrays(),
+            "genres": np.zeros((len(items), 0), np.float16),
+            "tastes": Tastes.fit(*vectors, Biases.from_arrays(parts["biases"]), log).to_arrays(),
+        },
     }
 
 
@@ -107,6 +141,7 @@ def _default(arrays: Arrays) -> Arrays:
         "time_offsets": old.get("time_offsets") and old["time_offsets"] | {"spans": spans},
         "new_user_shrinkage": 2.0,
         "bias_shrinkage": 5.0,
+        "is_described": np.zeros(0, bool),
         "content": {
             "encoders": _encoders(content, _under("content.reader.cnns.cnns.", arrays)),
             "ridge": {

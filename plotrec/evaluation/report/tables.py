@@ -115,7 +115,10 @@ def captions(results: Scores) -> tuple[str, list[str]]:
     sizes = {key: sum(fold[key] for fold in results.folds) for key in results.folds[0]}
     how = f"{len(results.folds)} folds, mean ± standard deviation" if len(results.folds) > 1 else "one fold"
     thresholds, left_out = results.thresholds, results.data["ratings"] - sizes["train"]
+    goals = sorted({settings["goal"] for settings in results.settings.values() if settings.get("goal")})
     notes = {
+        f"Lists aim at: goal={' and '.join(goals)}.": goals and "ndcg" in results.table(),
+        "Each user's last event is the target, whatever its rating.": results.split == "next-item",
         SAMPLE_WARNING: results.data["generated"],
         f"Relevant: a rating of {thresholds.relevant:g} or more. "
         f"Recommended: a prediction of {thresholds.recommended:g} or more.": results.data["scale"],

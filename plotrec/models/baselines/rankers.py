@@ -47,6 +47,24 @@ class Popular(Model, frozen=True):
         return PopularScorer(train.item_likes.astype(np.float32))
 
 
+class Trending(Model, frozen=True):
+    """The items that most users liked in the log's last days, for everyone. Older likes settle ties."""
+
+    scorer = PopularScorer
+    needs = ("dates",)
+
+    days: Positive = 90.0
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> PopularScorer:
+        events, ever = train.events, train.item_likes
+        assert events.times is not None
+        is_recent = (events.times > np.nanmax(events.times) - self.days * 86_400) & ~(
+            events.values < train.scale.relevant
+        )
+        recent = np.bincount(events.take(is_recent).distinct().items, minlength=len(ever))
+        return PopularScorer((recent + ever / (ever.max() + 1)).astype(np.float32))
+
+
 @dataclass(frozen=True)
 class EaseScorer(ListScorer):
     weights: ItemWeights
@@ -57,7 +75,10 @@ class EaseScorer(ListScorer):
 
     def score_all(self, users: Positions) -> Floats:
         scores = np.zeros((len(users), len(self.row_of)), np.float32)
-        scores[:, self.items] = self.weights.scores(self.liked, users, self.row_of)
+        liked = self.liked.select(users)
+        scores[:, self.items] = self.weights.totals(
+            liked.starts, self.row_of[liked.items], np.ones(len(liked.items), np.float32)
+        )
         return scores
 
     def fold_in(self, known: History, known_ratings: Floats) -> FoldIn:
@@ -89,7 +110,7 @@ class Ease(Model, frozen=True):
     max_items: Count = 10_000
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> EaseScorer:
-        from plotrec.solvers.ease import best_penalties, gram
+        from plotrec.solvers.ease import best_penalties, ease_weights, gram
 
         relevant = train.scale.relevant
         liked = History.of(train.user_counts, train.ratings.items).where(train.ratings.values >= relevant)
@@ -97,4 +118,4 @@ class Ease(Model, frozen=True):
         matrix = as_matrix(liked, row_of)
         shared, few = gram(matrix, runtime.threads), slice(_ITEMS_FOR_TUNING)
         penalty = self.penalty or best_penalties(matrix[:, few], shared[few, few], [None], runtime.rng())[0]
-        return EaseScorer(ItemWeights.fit(shared, penalty), items, row_of, liked, relevant)
+        return EaseScorer(ItemWeights.of(ease_weights(shared, penalty), penalty), items, row_of, liked, relevant)

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Reals
+from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.history import History
-from plotrec.core.linalg import LinearMap
+from plotrec.core.linalg import unit_rows
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.base import Targets
 from plotrec.encoders.ensemble import Ensemble, kernel_names
@@ -15,18 +15,20 @@ from plotrec.encoders.features import Features
 from plotrec.models.base import standardised
 from plotrec.models.default.cold_start import ContentModel, taste_space, weight_prior
 from plotrec.models.default.factorisation import Part
-from plotrec.models.default.neighbour_search import for_cold_items, for_rated_items
-from plotrec.models.default.scorer import NmfScorer
+from plotrec.models.default.neighbour_search import NeighbourSearch, for_cold_items, for_rated_items
+from plotrec.models.default.scorer import ClickScorer, NmfScorer
 from plotrec.models.default.settings import NmfSettings
 from plotrec.models.default.time_offsets import TimeOffsets, time_keys
 from plotrec.models.factors import Factors, Vectors
 from plotrec.solvers.gibbs import SHIFT, Chain, Posterior, Side
 from plotrec.solvers.kernel_ridge import fit_kernel_ridge, importance_of
-from plotrec.solvers.priors import RegressionPrior, who_rated_what
+from plotrec.solvers.priors import RegressionPrior, singular_vectors, who_rated_what
 from plotrec.solvers.rows import Rows, regress_rows, row_noise
 
 _WARM_UP_SHARE = 0.25
 _COLD_PASSES = 4
+_POPULARITY_SHARE = 0.2
+_CLICK_NEIGHBOURS = 24
 
 
 def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
@@ -56,11 +58,7 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
 
     tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, by_item.counts)
     importance = importance_of(by_item.counts)
-
-    def regress(block: Floats, weights: Reals) -> LinearMap:
-        return fit_kernel_ridge({"block": block}, qualities, weights)[0].linear
-
-    targets = Targets(qualities, importance, regress)
+    targets = _targets(qualities, importance)
     encoders, blocks = Ensemble.fit(kernels, features, targets, settings, runtime)
     ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, plan.tied_weights)
     sweeps, burn_in = max(1, config.sweeps - warm_up), 0
@@ -83,6 +81,13 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         by_user, values[by_user.order], cold_items, cold_users,
         prior_mean=cold_users.copy(), prior_precision=pulls, passes=_COLD_PASSES, threads=runtime.threads,
     )  # fmt: skip
+
+    is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in levels], axis=0)
+    if is_described.any():
+        cold_users = _from_attributes(cold_users, user_blocks[-1], by_user.counts)
+        for block in posterior.users:
+            block[:] = _from_attributes(block, user_blocks[-1], by_user.counts)
+            block[by_user.counts == 0, 1:] = block[by_user.counts == 0, 1:].clip(-SHIFT)
 
     history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
     similar, has_plot = encoders.similarities(features), encoders.known_words(features) > 0
@@ -108,8 +113,47 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         item_variance=variance * posterior.item_variance,
         content_variance=np.average(np.square(qualities - predicted), axis=0, weights=counts).astype(np.float32) + 1e-6,
         time_offsets=TimeOffsets([keys for keys, _ in sessions], offsets) if sessions else None,
+        is_described=is_described,
         content=content.to_arrays(),
     )
+
+
+def fit_clicks(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> ClickScorer:
+    """The kernels predict an item's popularity and the direction of its vector, as they do quality and tastes."""
+    plan, settings, events, counts = config.kernel_plan(), config.settings(), train.ratings, train.item_counts
+    kernels, by_user = (
+        Ensemble.start(plan.kernels, features, counts, settings),
+        Rows.group(events.users, events.items, train.shape[0]),
+    )
+    directions = singular_vectors(by_user, counts, config.factors, runtime.seed)[1]
+    qualities = np.column_stack([_POPULARITY_SHARE * np.log1p(counts), unit_rows(directions)]).astype(np.float32)
+    importance = importance_of(counts)
+    encoders, blocks = Ensemble.fit(kernels, features, _targets(qualities, importance), settings, runtime)
+    ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, plan.tied_weights)
+    content = ContentModel.fit(encoders, ridge, blocks, qualities, predicted, counts)
+    rows = content.rows(blocks, predicted)[:, 2:]
+    search = NeighbourSearch(rows, encoders.similarities(features), counts, content.search)
+    near, nearness = search.nearest_to_own(np.flatnonzero(counts == 0), _CLICK_NEIGHBOURS, runtime.threads)
+    vectors = directions * np.sqrt(counts)[:, None]
+    items = np.where(
+        counts[:, None] > 0, vectors / np.median(np.linalg.norm(vectors[counts > 0], axis=1)), predicted[:, 1:]
+    )
+    halves = items.astype(np.float16)
+    scorer = ClickScorer(halves[:0], halves, counts, rows.astype(np.float16), near, nearness, content.to_arrays())
+    return scorer.with_users(History.of(by_user.counts, by_user.partners))
+
+
+def _targets(qualities: Floats, importance: Reals) -> Targets:
+    return Targets(
+        qualities, importance, lambda block, weights: fit_kernel_ridge({"block": block}, qualities, weights)[0].linear
+    )
+
+
+def _from_attributes(rows: Floats, attributes: Floats, counts: Positions) -> Floats:
+    """Users without ratings get the rows that their attributes predict. The chain's prior would also count on who
+    rated what, of which they have nothing."""
+    predicted = fit_kernel_ridge({"attributes": attributes}, rows, importance_of(counts))[1]
+    return np.where(counts[:, None] > 0, rows, predicted)
 
 
 def _sessions(train: Dataset) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]]:

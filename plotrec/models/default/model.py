@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
+from plotrec.core.arrays import Arrays
 from plotrec.encoders.cnn import PAPER_WEIGHTS
 from plotrec.encoders.ensemble import kernel_names
-from plotrec.models.base import Count, Size
-from plotrec.models.default.scorer import NmfScorer
+from plotrec.models.base import Count, Scorer, Size
+from plotrec.models.default.scorer import ClickScorer, NmfScorer
 from plotrec.models.default.settings import KernelPlan, NmfSettings
 
 if TYPE_CHECKING:
@@ -21,14 +22,27 @@ class Nmf(NmfSettings, frozen=True):
 
     prediction = mean + b_u + c_i + (U_u - s) . (V_i - s) with U, V >= 0, by Gibbs sampling. Each side's prior mean
     is a regression on who rated what and on attributes. Items without ratings are scored from genres and year.
+    From clicks, the factors are singular vectors. Lists come from linear signals, weighed by a learned second stage.
     """
 
     scorer = NmfScorer
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> NmfScorer:
-        from plotrec.models.default.fitting import fit_nmf
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
+        from plotrec.models.default.fitting import fit_clicks, fit_nmf
 
-        return fit_nmf(self, train, features, runtime)
+        return (fit_nmf if train.has_ratings else fit_clicks)(self, train, features, runtime)
+
+    def restore(self, arrays: Arrays) -> Scorer:
+        return (NmfScorer if "rated" in arrays else ClickScorer).from_arrays(arrays)
+
+    def quick(self) -> "Nmf":
+        return Nmf(
+            factors=min(self.factors, 15),
+            sweeps=min(self.sweeps, 20),
+            blocks=1,
+            company_rank=min(self.company_rank, 16),
+            neighbours=0,
+        )
 
 
 class MkcnnNmf(Nmf, frozen=True):

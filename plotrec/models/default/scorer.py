@@ -1,4 +1,4 @@
-"""The fitted default model, with all that it can be asked."""
+"""The fitted default model, from ratings or from clicks, with all that it can be asked."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,6 +8,7 @@ import numpy as np
 from plotrec.core.arrays import Arrays, Floats, Mask, Positions, replacing
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
+from plotrec.models.default.clicks import ClickFactors
 from plotrec.models.default.factorisation import Factorisation, Part
 from plotrec.models.default.new_users import NmfFoldIn
 from plotrec.models.default.time_offsets import TimeOffsets
@@ -17,6 +18,8 @@ from plotrec.models.protocols import Attribution, FoldIn, ItemReader
 
 @dataclass(frozen=True)
 class NmfScorer(Factorisation):
+    is_described: Mask = field(kw_only=True)
+    """The users who have no ratings, but attributes."""
     content: Arrays = field(kw_only=True)
     """A `ContentModel` as it is saved, because restoring it imports scipy and nltk."""
 
@@ -81,7 +84,7 @@ class NmfScorer(Factorisation):
             "item_variance": self.item_variance, "content_variance": self.content_variance,
             "time_offsets": self.time_offsets and self.time_offsets.to_arrays(),
             "new_user_shrinkage": self.new_user_shrinkage, "bias_shrinkage": self.bias_shrinkage,
-            "content": self.content,
+            "is_described": self.is_described, "content": self.content,
         }  # fmt: skip
 
     @classmethod
@@ -91,5 +94,15 @@ class NmfScorer(Factorisation):
             History.from_arrays(saved["history"]), saved["spread"],
             saved["item_variance"], saved["content_variance"],
             saved["time_offsets"] and TimeOffsets.from_arrays(saved["time_offsets"]),
-            saved["new_user_shrinkage"], saved["bias_shrinkage"], content=saved["content"],
+            saved["new_user_shrinkage"], saved["bias_shrinkage"],
+            is_described=saved["is_described"], content=saved["content"],
         )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ClickScorer(ClickFactors):
+    def reader(self, catalogue: Items) -> ItemReader:
+        from plotrec.models.default.cold_start import ContentModel
+        from plotrec.models.default.new_items import ClickItemReader
+
+        return ClickItemReader(self, ContentModel.from_arrays(self.content), catalogue)

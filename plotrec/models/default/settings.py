@@ -1,12 +1,12 @@
 """The settings that the default model shares with its twin without plots."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 
 from plotrec.encoders.ensemble import kernel_names
-from plotrec.models.base import Count, Model, Size
+from plotrec.models.base import Count, Model, Positive, Size
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,11 @@ class KernelPlan:
 
 
 class NmfSettings(Model, frozen=True):
+    needs = ()
     scores_new_items = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"factors": 31, "sweeps": 32, "blocks": 2, "company_rank": 48, "neighbours": 40, "watched_items": 1500,
-                 "kernels": ("tf-idf", "genres", "year", "genres-x-year")}
+                 "queries": 6000, "kernels": ("tf-idf", "genres", "year", "genres-x-year")}
     }  # fmt: skip
 
     factors: Size = 64
@@ -36,8 +37,22 @@ class NmfSettings(Model, frozen=True):
     """How many similar items may correct a prediction by the user's residuals on them."""
     time: bool = False
     """Offsets for each session. They help on random splits, as papers use, and hurt on the future."""
-    watched_items: Annotated[int, msgspec.Meta(ge=0, le=20_000)] = 2500
-    """How many of the most rated items have weights of their own for the chance of watching. 0 lists by stars."""
+    goal: Literal["future", "next", "any"] | None = None
+    """What lists aim at: the coming weeks, the very next event, or any held-out event. By default the coming weeks, if
+    the times are dates, and otherwise any event."""
+    days: Positive = 60.0
+    """How long the coming weeks are."""
+    watched_items: Annotated[int, msgspec.Meta(ge=0, le=20_000)] = 3000
+    """How many of the most used items have dense tables for lists. 0 lists by the factorisation alone."""
+    queries: Annotated[int, msgspec.Meta(ge=0, le=10_000_000)] = 24_000
+    """About how many held-out lists the second stage learns from. With 0, fixed weights stand in."""
+
+    @property
+    def reads_plots(self) -> bool:
+        return (
+            bool(set(self.kernel_plan().kernels) - set(kernel_names(with_plots=False)))
+            and not self.kernel_plan().text_as_start_only
+        )
 
     def kernel_plan(self) -> KernelPlan:
         return KernelPlan(kernel_names(with_plots=False))

@@ -1,0 +1,102 @@
+"""Turns a cut's queries into lists for the second stage to learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corpora.ids import ABSENT
+from plotrec.core.arrays import Floats, Halves, Mask, Positions
+from plotrec.core.history import History
+from plotrec.ranking.profiles import Profiles
+from plotrec.ranking.second_stage import SecondStage, with_relative
+from plotrec.ranking.sources import Sources
+
+_KEPT = 48
+_MOST_TARGETS = 16
+_HEAVIEST_LIST = 2.5  # a list with many targets counts for more, but not for all of them
+_CERTAIN = 12  # the best by the prior, which decide the top of a list, are always kept
+
+
+@dataclass(frozen=True)
+class SampledLists:
+    """A row for each list that holds a target, and a column for each candidate that was kept of it."""
+
+    users: Positions
+    signals: dict[str, Floats]
+    stands_for: Floats
+    """How many candidates: one that was kept by lot stands for those that were not."""
+    is_target: Mask
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row for each list, and a column for each candidate that was kept of it."""
+
+    features: Halves
+    """With the signals as the last axis."""
+    offsets: Floats
+    """The prior, plus the log of how many candidates this one stands for."""
+    is_unused: Floats
+    targets: Floats
+    """The weight of a candidate that the user went on to use, and otherwise 0."""
+    users: Positions
+
+    @classmethod
+    def of(cls, lists: list[SampledLists]) -> tuple[SecondStage, "Examples"]:
+        """Also a second stage without weights, which scales the signals as these are. It empties `lists`."""
+        names = list(lists[0].signals)
+        some = np.array([np.concatenate([part.signals[name][:8].ravel() for part in lists]) for name in names])
+        spreads = some.std(axis=1)
+        blank = SecondStage(
+            names, np.median(some, axis=1), np.where(spreads > 1e-6, spreads, np.inf), [], np.zeros(0, np.float32)
+        )
+        columns = []
+        while lists:
+            part = lists.pop()
+            features, hits = (
+                blank.features(part.signals).transpose(1, 2, 0).astype(np.float16, order="C"),
+                part.stands_for * part.is_target,
+            )
+            total = hits.sum(axis=1, keepdims=True)
+            weights = hits / total * np.sqrt(total).clip(max=_HEAVIEST_LIST)
+            columns.append(
+                [
+                    features,
+                    part.signals["prior"] + np.log(part.stands_for + 1e-12),
+                    part.signals["unused"],
+                    weights,
+                    part.users,
+                ]
+            )
+        return blank, cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+
+def sampled_lists(
+    sources: Sources, users: Positions, histories: History, targets: History, allowed: Mask, rng: np.random.Generator
+) -> SampledLists:
+    is_open, is_wanted = np.tile(allowed, (len(histories), 1)), np.zeros((len(histories), len(allowed)), bool)
+    is_open[histories.owners, histories.items], is_wanted[targets.owners, targets.items] = False, True
+    profiles = Profiles(sources, histories)
+    page = profiles.candidates(is_open)
+    is_real = page != ABSENT
+    is_hit, signals = (
+        np.take_along_axis(is_wanted, page, axis=1) & is_real,
+        with_relative(profiles.signals(page), is_real),
+    )
+
+    lots, priors = rng.random(page.shape), np.where(is_real, signals["prior"], -np.inf)
+    is_certain = is_real & ~is_hit & (priors >= np.sort(priors, axis=1)[:, [-min(_CERTAIN, page.shape[1])]])
+    is_kept_hit = is_hit & (np.where(is_hit, lots, 2).argsort(axis=1).argsort(axis=1) < _MOST_TARGETS)
+    is_drawable = is_real & ~is_hit & ~is_certain
+    queries = np.flatnonzero(is_hit.any(axis=1))
+    kept = (
+        queries[:, None],
+        np.where(is_certain | is_kept_hit, lots - 1, np.where(is_drawable, lots, 2))[queries].argsort(axis=1)[
+            :, :_KEPT
+        ],
+    )
+    stands_for = is_certain[kept].astype(np.float32)
+    for kind, drawn in ((is_drawable, is_drawable[kept]), (is_hit, is_kept_hit[kept])):
+        stands_for += drawn * kind[queries].sum(axis=1, keepdims=True) / drawn.sum(axis=1, keepdims=True).clip(1)
+    chosen = {name: np.broadcast_to(values, page.shape)[kept] for name, values in signals.items()}
+    return SampledLists(users[queries], chosen, stands_for, is_kept_hit[kept])

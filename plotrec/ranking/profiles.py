@@ -1,0 +1,242 @@
+"""A batch of histories, weighted in several ways, and the candidates and signals that follow from them."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from corpora.ids import ABSENT
+from plotrec.core.arrays import Floats, Mask, Positions
+from plotrec.core.history import History
+from plotrec.ranking.sources import Sources, engagement, is_liked
+
+_NEGLIGIBLE = 0.004  # of a decayed weight
+_LOGISTIC = np.float32(1.702)  # makes the logistic curve follow the normal one
+_LAST_FEW = 5
+_WEIGHTINGS = {  # of a history, under which each table gives a signal
+    "ease": ("all", "slow", "recent", "fast", "liked", "surprise"),
+    "smooth": ("all", "recent", "surprise"),
+    "likes": ("liked", "all"),
+    "surprises": ("surprise",),
+    "nearby": ("all", "liked"),
+    "soon": ("recent", "slow", "fast", "session"),
+    "next": ("fast", "last", "before", "recent", "burst"),
+}
+
+
+class Profiles:
+    """Nothing here knows who a user is: the same history gives the same answer.
+
+    What a signal's name means is part of the model file's format, as a saved second stage has weights for it.
+    """
+
+    def __init__(self, sources: Sources, log: History) -> None:
+        history, settings = log.distinct(), sources.settings
+        if sources.scale and history.ratings is None:
+            history = replace(history, ratings=np.full(len(history.items), np.nan, np.float32))
+        self._sources, self._settings, self._history = sources, settings, history
+        self._rows, self._steps, plain = (
+            sources.row_of[history.items],
+            history.steps_back,
+            engagement(history, settings),
+        )
+        self._weights, self._leading = {"all": plain}, "all"
+        if settings.is_ordered:
+            decayed = np.exp(np.log(np.array(settings.decays, np.float32))[:, None] * self._steps.astype(np.float32))
+            self._weights |= dict(
+                zip(("slow", "recent", "fast"), plain * decayed * (decayed > _NEGLIGIBLE), strict=True)
+            )
+            self._weights |= {"last": plain * (self._steps == 0), "before": plain * (self._steps == 1)}
+            self._leading = {"any": "all", "future": "slow", "next": "recent"}[settings.goal]
+        if sources.counts.by_period is not None:
+            times = np.full(len(plain), np.nan) if history.times is None else history.times
+            ago = np.nan_to_num(times[np.arange(len(plain)) + self._steps] - times).clip(0).astype(np.float32)
+            self._weights["session"] = self._weights["slow"] * np.exp(-ago / np.float32(settings.session_seconds))
+            self._weights["burst"] = self._weights["recent"] * (ago == 0)
+        if sources.tastes:
+            self._surprises = sources.tastes.surprises(history)
+            self._weights |= {"liked": plain * is_liked(history, sources.scale), "surprise": plain * self._surprises}
+
+    def _stacked(self, *names: str) -> tuple[list[str], Floats]:
+        present = [name for name in names if name in self._weights]
+        return present, np.stack([self._weights[name] for name in present])
+
+    @cached_property
+    def _recent(self) -> tuple[Mask, History]:
+        is_recent = self._steps < self._settings.recent_events
+        return is_recent, History(self._history.starts, self._history.items).where(is_recent)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        """(users, head): a quick score from the dense tables, whose best is about 1."""
+        tables, starts, weights = self._sources.tables, self._history.starts, self._weights
+        if "next" in tables:
+            parts = [
+                tables[name].totals(starts, self._rows, weights[kind])
+                for name, kind in (("soon", "recent"), ("next", "fast"))
+            ]
+            return _topped(parts[0] + parts[1])
+        chances = _topped(tables["ease"].totals(starts, self._rows, weights[self._leading]))
+        shortness = (self._settings.short_history / (self._settings.short_history + self._history.counts)).astype(
+            np.float32
+        ) ** 2
+        smooth = _topped(tables["smooth"].totals(starts, self._rows, weights[self._leading]))
+        chances *= 1 - shortness[:, None]
+        chances[:, : smooth.shape[1]] += 2 * shortness[:, None] * smooth
+        return chances
+
+    @cached_property
+    def _borrowed(self) -> Floats:
+        """(users, borrowers): the chances of their stand-ins."""
+        _, columns, shares = self._sources.borrowers
+        if len(self._chances) == 1:
+            return np.vecdot(self._chances[0].take(columns), shares)[None]
+        by_item, parts = np.ascontiguousarray(self._chances.T), range(0, len(shares) + 1, 256)
+        return np.vstack([(shares[n : n + 256, None] @ by_item[columns[n : n + 256]])[:, 0] for n in parts]).T
+
+    def candidates(self, is_open: Mask, pages: int = 1) -> Positions:
+        """Each source's best of the items that are still open, which it then closes. Popular ones fill what is left."""
+        sources, (dense, by_use, by_content, unused, _) = self._sources, (pages * n for n in self._settings.candidates)
+        is_recent, recent = self._recent
+        users, found = np.arange(len(is_open))[:, None], []
+
+        def take(items: Positions) -> None:
+            found.append(items)
+            is_open[np.nonzero(items != ABSENT)[0], items[items != ABSENT]] = False
+
+        take(_best(self._chances, sources.head, is_open, dense))
+        for name, count in (("use", by_use), ("content", by_content)):
+            if name in sources.neighbours:
+                weights = self._weights["fast" if self._settings.goal == "next" else self._leading]
+                take(sources.neighbours[name].best(recent, weights[is_recent], is_open, count))
+        if len(borrowers := sources.borrowers[0]):
+            take(_best(self._borrowed, borrowers, is_open, unused))
+        size = min(pages * sum(self._settings.candidates), is_open.shape[1])
+        popular = sources.counts.popular[: size + is_open.shape[1] - min(map(np.count_nonzero, is_open))]
+        items = np.hstack([*found, np.where(is_open[:, popular], popular, ABSENT), np.full((len(users), size), ABSENT)])
+        return items[users, np.argsort(items == ABSENT, axis=1, kind="stable")[:, :size]]
+
+    def signals(self, candidates: Positions) -> dict[str, Floats]:
+        """Each has a row for each user, and a column for each candidate or one for all of them.
+
+        `prior` is the score under fixed weights: the log of the chance of using the item, and of then liking it.
+        """
+        sources, history, columns = self._sources, self._history, self._sources.row_of[candidates]
+        signals = self._by_tables(columns) | self._by_neighbours(candidates) | self._by_counts(candidates, columns)
+        chance = np.take_along_axis(self._chances, columns, axis=1) * (columns >= 0)
+        if len(borrowers := sources.borrowers[0]):
+            places = np.searchsorted(borrowers, candidates).clip(max=len(borrowers) - 1)
+            chance = np.where(
+                borrowers[places] == candidates, np.take_along_axis(self._borrowed, places, axis=1), chance
+            )
+        signals["chance"], is_unused, settings = chance, sources.is_unused[candidates], self._settings
+        nearness = signals.get(f"use {self._leading}", np.float32(0)) / self._nearest
+        nearness = nearness * np.where(columns >= 0, np.float32(settings.tail_share), np.float32(1))
+        prior = np.log(chance.clip(0) + nearness + np.float32(settings.floor) * np.exp(signals["popularity"] / 2))
+        if self._settings.goal == "future" and "season" in signals:
+            prior += np.float32(self._settings.trend_power) * (signals["season"] - signals["count"]) * ~is_unused
+        if sources.tastes and sources.scale:
+            tastes, threshold = sources.tastes, sources.scale.midpoint_below(sources.scale.relevant)
+            users = tastes.users(history, self._surprises)
+            margin = (tastes.predict(users, candidates) - np.float32(threshold)) / np.float32(tastes.noise)
+            signals |= {"predicted rating": margin, "user's generosity": users[:, :1]}
+            if self._settings.goal != "next":
+                prior -= np.logaddexp(0, -_LOGISTIC * margin)
+        return signals | {"prior": prior, "unused": is_unused.astype(np.float32)}
+
+    def likely_causes(self, items: Positions, count: int) -> Positions:
+        """Of the first user's items, about `count` for each of `items` that are tied to it most closely."""
+        history, columns, table = self._history, self._sources.row_of[items], self._sources.tables["ease"].table
+        ties = [
+            table[self._rows][:, columns]
+            * (self._rows >= 0)[:, None]
+            * (columns >= 0)
+            * self._weights[self._leading][:, None]
+        ]
+        for near in self._sources.neighbours.values():
+            is_near = near.items[history.items, :, None] == items
+            ties.append(
+                (is_near * near.weights[history.items, :, None]).sum(axis=1) * self._weights[self._leading][:, None]
+            )
+        best = [np.argsort(-tie, axis=0, kind="stable")[: 1 if n else count].ravel() for n, tie in enumerate(ties)]
+        return history.items[np.unique(np.concatenate([*best, np.arange(len(history.items))[-_LAST_FEW:]]))]
+
+    @cached_property
+    def _nearest(self) -> Floats:
+        """About the most that a candidate can get from the neighbours by use."""
+        if "use" not in self._sources.neighbours:
+            return np.ones((len(self._history), 1), np.float32)
+        is_recent, recent = self._recent
+        best = self._sources.neighbours["use"].weights[recent.items, 0] * self._weights[self._leading][is_recent]
+        return recent.totals(best)[:, None] + np.float32(1e-6)
+
+    def _by_tables(self, columns: Positions) -> dict[str, Floats]:
+        signals = dict[str, Floats]()
+        for name, table in self._sources.tables.items():
+            kinds, weights = self._stacked(*_WEIGHTINGS[name])
+            sums = table.sums(
+                self._history.starts,
+                np.where(weights.any(axis=0) & (self._rows < len(table.table)), self._rows, -1),
+                weights,
+                columns,
+            )
+            signals |= {f"{name} {kind}": values for kind, values in zip(kinds, sums, strict=True)}
+        return signals
+
+    def _by_neighbours(self, candidates: Positions) -> dict[str, Floats]:
+        (is_recent, recent), signals = self._recent, dict[str, Floats]()
+        kinds, weights = self._stacked(*dict.fromkeys((self._leading, "recent", "fast", "last", "surprise")))
+        for name, table in self._sources.neighbours.items():
+            sums = table.sums(recent, np.ascontiguousarray(weights[:, is_recent]), candidates)
+            signals |= {f"{name} {kind}": values for kind, values in zip(kinds, sums, strict=True)}
+        return signals
+
+    def _by_counts(self, candidates: Positions, columns: Positions) -> dict[str, Floats]:
+        """The item's own figures, the user's, and how the two differ."""
+        sources, history = self._sources, self._history
+        names, own = list(sources.counts.columns), sources.item_columns[:, candidates]
+        signals = dict(zip(names, own, strict=True))
+        signals |= {
+            "in the head": (columns >= 0).astype(np.float32),
+            "length": np.log1p(history.counts, dtype=np.float32)[:, None],
+        }
+        compared = [names.index(name) for name in ("count", "age", "time on offer", "liked share") if name in names]
+        kinds, weights = self._stacked("all", "fast", "surprise")
+        theirs = sources.item_columns[:, history.items][compared].T
+        for kind, weight in zip(kinds, weights, strict=True):
+            total = history.totals(np.abs(weight))[:, None] + np.float32(1e-6)
+            if sources.genres.shape[1]:
+                profile = history.totals(sources.wide_genres[history.items] * weight[:, None]) / total
+                signals[f"genres {kind}"] = (sources.wide_genres[candidates] @ profile[..., None])[..., 0]
+            if kind != "surprise":
+                means = history.totals(theirs * weight[:, None]) / total
+                signals |= {f"{names[n]} gap {kind}": own[n] - means[:, [m]] for m, n in enumerate(compared)}
+        if sources.counts.by_period is not None:
+            signals |= self._by_times(columns)
+        return signals
+
+    def _by_times(self, columns: Positions) -> dict[str, Floats]:
+        """What was in use when the user was last active, and their pace. A history without times is of just now."""
+        counts, history = self._sources.counts, self._history
+        assert counts.by_period is not None
+        assert counts.period_edges is not None
+        times = np.append(np.full(len(history.items), np.nan) if history.times is None else history.times, np.nan)
+        places = history.starts[1:, None] - 1 - np.arange(_LAST_FEW)
+        last = np.where(places >= history.starts[:-1, None], times[places.clip(-1)], np.nan)
+        pauses = np.nan_to_num(np.log1p((last[:, :1] - last[:, 1:]).clip(0)), nan=-1).astype(np.float32)
+        in_period = counts.by_period[np.searchsorted(counts.period_edges, last[:, :1]), columns] * (columns >= 0)
+        return {"in period": in_period.astype(np.float32)} | {
+            f"pause {n}": pauses[:, [n]] for n in range(_LAST_FEW - 1)
+        }
+
+
+def _topped(scores: Floats) -> Floats:
+    scores /= scores.max(axis=1, keepdims=True).clip(1e-9)
+    return scores
+
+
+def _best(scores: Floats, items: Positions, is_open: Mask, count: int) -> Positions:
+    """For each row of `scores`, whose columns are `items`, the open ones of the highest positive scores."""
+    scores, count = np.where(is_open[:, items], scores, 0), min(count, len(items))
+    best = np.argpartition(scores, -count, axis=1)[:, -count:]
+    return np.where(np.take_along_axis(scores, best, axis=1) > 0, items[best], ABSENT)

@@ -1,0 +1,190 @@
+"""Fits the sources of candidates and signals on a log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from corpora.scale import Scale
+from plotrec.core.arrays import Floats, Halves, Mask, Positions, compact
+from plotrec.core.catalogue import Items
+from plotrec.core.history import History
+from plotrec.core.runtime import Runtime, pool
+from plotrec.encoders.features import Features
+from plotrec.ranking.settings import ListSettings
+from plotrec.ranking.sources import Sources, engagement, genre_rows, is_liked
+from plotrec.ranking.tastes import Tastes
+from plotrec.ranking.trends import ItemCounts
+from plotrec.solvers.ease import best_penalties, ease_weights, gram
+from plotrec.solvers.item_neighbours import BACKWARD_SHARE, ItemNeighbours
+from plotrec.solvers.item_weights import ItemWeights, as_matrix
+from plotrec.solvers.next_item import next_item_moments, next_item_weights
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+Nearest = Callable[[Positions], tuple[Positions, Floats]]
+
+_RECENT_EVENTS = 2_500_000
+_SMALL_HEAD = 1500  # for choosing penalties, and for the tables that add only a little
+_SMOOTH_COLUMNS = 1000
+_STAND_INS = 12
+_GLIMPSE = 10
+_DIRECT_DECAY = 0.05
+_SOON, _NEXT, _NEARBY, _LIKES = (
+    0.5,
+    0.08,
+    0.25,
+    0.5,
+)  # their penalties, against that which held-out users chose for EASE
+
+
+@dataclass
+class SourceFit:
+    """What the fits at each cut, and the last on the whole log, have in common."""
+
+    settings: ListSettings
+    items: Items
+    scale: Scale | None
+    features: Features
+    runtime: Runtime
+    penalties: list[float] | None = None
+    """For whole histories and for short ones. The first fit chooses them, so make that the earliest."""
+
+    @cached_property
+    def _content(self) -> dict[str, ItemNeighbours]:
+        return content_neighbours(self.features, self.settings, self.runtime.threads)
+
+    @cached_property
+    def _genres(self) -> Halves:
+        return genre_rows(self.items)
+
+    def of_recent_users(self, log: History) -> History:
+        """In a long log, those who left years ago say little of the coming weeks, and cost most of the time."""
+        if self.settings.goal != "future" or not self.settings.horizon or len(log.items) <= _RECENT_EVENTS:
+            return log
+        assert log.times is not None
+        order, is_kept = (
+            np.argsort(-np.where(log.counts > 0, log.times[log.starts[1:] - 1], -np.inf), kind="stable"),
+            np.zeros(len(log), bool),
+        )
+        is_kept[order[np.cumsum(log.counts[order]) - log.counts[order] < _RECENT_EVENTS]] = True
+        return log.where(np.repeat(is_kept, log.counts))
+
+    def fit(self, log: History, now: float | None, tastes: Tastes | None, nearest: Nearest | None = None) -> Sources:
+        """`log` has each pair once. Without `nearest`, an unused item's stand-ins are its neighbours by content."""
+        settings, size = self.settings, len(self.items)
+        counts = ItemCounts.fit(log, is_liked(log, self.scale), self.items.years, now, settings)
+        head, row_of, is_unused = self._head(counts), np.full(size, -1, np.int32), counts.columns["count"] == 0
+        row_of[head] = np.arange(len(head))
+        if now is not None and settings.goal == "next":
+            counts = counts.with_periods(log, row_of)
+        tables, neighbours = (
+            self._tables(self.of_recent_users(log), row_of, tastes),
+            self._neighbours(log) | self._content,
+        )
+        near, weights = np.zeros((size, 1), int), np.zeros((size, 1), np.float32)
+        if nearest:
+            near, weights = nearest(np.arange(size))
+        elif self._content:
+            near, weights = (
+                self._content["content"].items.astype(int),
+                self._content["content"].weights.astype(np.float32) ** 2,
+            )
+        return Sources(
+            settings,
+            self.scale,
+            head,
+            tables,
+            neighbours,
+            stand_ins(near, weights, is_unused, row_of, settings),
+            counts,
+            self._genres,
+            tastes,
+        )
+
+    def _head(self, counts: ItemCounts) -> Positions:
+        is_used, priority = counts.columns["count"] > 0, np.exp(counts.columns["count"])
+        if self.settings.goal == "future" and "season" in counts.columns:
+            recent = np.exp(counts.columns["season"])
+            priority = priority / priority.sum() + 2 * recent / recent.sum()
+        return np.argsort(-priority * is_used, kind="stable")[: min(self.settings.head_size, np.count_nonzero(is_used))]
+
+    def _tables(self, log: History, row_of: Positions, tastes: Tastes | None) -> dict[str, ItemWeights]:
+        settings, threads, few = self.settings, self.runtime.threads, slice(_SMALL_HEAD)
+        size, plain = int(row_of.max()) + 1, engagement(log, settings)
+        matrix = _damped(log, plain, row_of)
+        shared = gram(matrix, threads)
+        self.penalties = self.penalties or best_penalties(
+            matrix[:, few], shared[few, few], [None, _GLIMPSE], self.runtime.rng()
+        )
+        long, short = self.penalties
+
+        def ease(products: Floats, penalty: float, columns: int | None = None) -> ItemWeights:
+            return ItemWeights.of(ease_weights(products, penalty)[:, :columns], penalty)
+
+        def by_order(decay: float, penalty: float, both_ways: bool = False) -> ItemWeights:
+            products, targets = next_item_moments(log.starts, row_of[log.items], size, decay)
+            return ItemWeights.of(
+                next_item_weights(products, targets + targets.T if both_ways else targets, penalty), penalty
+            )
+
+        jobs: dict[str, Callable[[], ItemWeights]] = {}
+        if settings.goal == "next":
+            jobs["soon"] = partial(by_order, settings.decays[1], _SOON * long)
+            jobs["next"] = partial(by_order, settings.decays[2], _NEXT * long)
+        else:
+            if settings.goal == "any" and settings.is_ordered:
+                jobs["nearby"] = partial(by_order, settings.decays[1], _NEARBY * long, both_ways=True)
+            jobs["smooth"] = partial(ease, shared, short, _SMOOTH_COLUMNS)
+        jobs["ease"] = partial(ease, shared, long)
+        if tastes and settings.goal != "next":
+            small = np.where(row_of < _SMALL_HEAD, row_of, -1)
+            jobs["likes"] = partial(
+                ease, gram(_damped(log, plain * is_liked(log, self.scale), small), threads), _LIKES * long
+            )
+            jobs["surprises"] = partial(ease, gram(_damped(log, plain * tastes.surprises(log), small), threads), long)
+        return dict(zip(jobs, pool(threads).map(lambda job: job(), jobs.values()), strict=True))
+
+    def _neighbours(self, log: History) -> dict[str, ItemNeighbours]:
+        settings, size, threads = self.settings, len(self.items), self.runtime.threads
+        if not settings.is_ordered:
+            by_item = as_matrix(
+                History(log.starts, log.items, weights=engagement(log, settings)), np.arange(size)
+            ).T.tocsr()
+            return {"use": ItemNeighbours.by_users(by_item, settings.neighbours, threads)}
+        if settings.goal != "next":
+            backward = 1.0 if settings.goal == "any" else BACKWARD_SHARE
+            return {
+                "use": ItemNeighbours.by_order(log, size, settings.decays[1], backward, settings.neighbours, threads)
+            }
+        return {
+            "use": ItemNeighbours.by_order(log, size, settings.decays[2], BACKWARD_SHARE, settings.neighbours, threads),
+            "directly": ItemNeighbours.by_order(log, size, _DIRECT_DECAY, 0, settings.neighbours, threads),
+        }
+
+
+def _damped(log: History, weights: Floats, row_of: Positions) -> "csr_matrix":
+    """A user's pairs of items grow as the square of their count, so the busiest users are turned down."""
+    damping = (np.maximum(log.counts, 1) / np.average(log.counts, weights=log.counts)) ** -0.25
+    return as_matrix(
+        History(log.starts, log.items, weights=weights * np.repeat(damping.astype(np.float32), log.counts)), row_of
+    )[log.counts > 0]
+
+
+def content_neighbours(features: Features, settings: ListSettings, threads: int) -> dict[str, ItemNeighbours]:
+    words = features.words(settings.reads_plots)
+    return {"content": ItemNeighbours.by_product(words, words, settings.neighbours, threads)} if words.nnz else {}
+
+
+def stand_ins(
+    near: Positions, weights: Floats, is_unused: Mask, row_of: Positions, settings: ListSettings
+) -> ItemNeighbours:
+    near, weights = np.pad(near, ((0, 0), (0, _STAND_INS))), np.pad(weights, ((0, 0), (0, _STAND_INS)))
+    weights = weights * (row_of[near] >= 0) * is_unused[:, None]
+    best = np.argsort(-weights, axis=1, kind="stable")[:, :_STAND_INS]
+    near, weights = np.take_along_axis(near, best, axis=1), np.take_along_axis(weights, best, axis=1)
+    shares = settings.unused_share * weights / weights.sum(axis=1, keepdims=True).clip(1e-12)
+    return ItemNeighbours(compact(row_of[near].clip(0)), shares.astype(np.float16))

@@ -1,0 +1,114 @@
+"""All that the default's candidates and signals are drawn from. It is fitted on the events before some cut."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corpora.scale import Scale
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
+from plotrec.core.catalogue import Items
+from plotrec.core.history import History
+from plotrec.core.linalg import unit_rows
+from plotrec.ranking.settings import ListSettings
+from plotrec.ranking.tastes import Tastes
+from plotrec.ranking.trends import ItemCounts
+from plotrec.solvers.item_neighbours import ItemNeighbours
+from plotrec.solvers.item_weights import ItemWeights
+
+_MOST_GENRES = 32
+
+
+@dataclass(frozen=True)
+class Sources:
+    settings: ListSettings
+    scale: Scale | None
+    """None for clicks."""
+    head: Positions
+    """The items of the dense tables, most used first."""
+    tables: dict[str, ItemWeights]
+    """Among the first items of the head. `source_fitting` says what each is."""
+    neighbours: dict[str, ItemNeighbours]
+    """By `use`; by `content`, if the items have any; and for the next item, what `directly` follows."""
+    stand_ins: ItemNeighbours
+    """For each item that had no events, the columns of the head that it is most like, and its shares of their
+    chances."""
+    counts: ItemCounts
+    genres: Halves
+    """A row of unit length for each item."""
+    tastes: Tastes | None
+
+    @cached_property
+    def row_of(self) -> Positions:
+        """Each item's place in the head, or -1."""
+        rows = np.full(len(self.genres), -1, np.int32)
+        rows[self.head] = np.arange(len(self.head))
+        return rows
+
+    @cached_property
+    def item_columns(self) -> Floats:
+        """`counts` as one table, a row for each kind."""
+        return np.stack(list(self.counts.columns.values()))
+
+    @cached_property
+    def is_unused(self) -> Mask:
+        return self.counts.columns["count"] == 0
+
+    @cached_property
+    def wide_genres(self) -> Floats:
+        return self.genres.astype(np.float32)
+
+    @cached_property
+    def borrowers(self) -> tuple[Positions, Positions, Floats]:
+        """The items that have stand-ins; and their rows of `stand_ins`, in the types to compute in."""
+        items = np.flatnonzero(self.stand_ins.weights[:, :1].astype(np.float32).any(axis=1) & (self.row_of < 0))
+        return items, self.stand_ins.items[items].astype(np.intp), self.stand_ins.weights[items].astype(np.float32)
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "settings": asdict(self.settings),
+            "scale": self.scale and self.scale.to_arrays(),
+            "head": self.head,
+            "tables": {name: table.to_arrays() for name, table in self.tables.items()},
+            "neighbours": {name: table.to_arrays() for name, table in self.neighbours.items()},
+            "stand_ins": self.stand_ins.to_arrays(),
+            "counts": self.counts.to_arrays(),
+            "genres": self.genres,
+            "tastes": self.tastes and self.tastes.to_arrays(),
+        }
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Sources":
+        return cls(
+            ListSettings(**saved["settings"]),
+            saved["scale"] and Scale(**saved["scale"]),
+            saved["head"],
+            {name: ItemWeights.from_arrays(table) for name, table in saved["tables"].items()},
+            {name: ItemNeighbours.from_arrays(table) for name, table in saved["neighbours"].items()},
+            ItemNeighbours.from_arrays(saved["stand_ins"]),
+            ItemCounts.from_arrays(saved["counts"]),
+            saved["genres"],
+            saved["tastes"] and Tastes.from_arrays(saved["tastes"]),
+        )
+
+
+def is_liked(history: History, scale: Scale | None) -> Mask:
+    """An event without a rating is taken for a good sign, as a click is."""
+    return ~(history.values < np.float32(scale.relevant)) if scale else np.ones(len(history.items), bool)
+
+
+def engagement(history: History, settings: ListSettings) -> Floats:
+    """What each event counts for: 1 at the usual weight, and more with the log of plays and repeats."""
+    if history.weights is None:
+        return np.ones(len(history.items), np.float32)
+    return np.log2(1 + history.weights.astype(np.float32) / np.float32(settings.weight_unit)).clip(
+        max=settings.heaviest
+    )
+
+
+def genre_rows(items: Items) -> Halves:
+    commonest = sorted(items.genre_members.values(), key=len, reverse=True)[:_MOST_GENRES]
+    rows = np.zeros((len(items), len(commonest)), np.float32)
+    for column, members in enumerate(commonest):
+        rows[members, column] = 1
+    return unit_rows(rows).astype(np.float16)

@@ -1,0 +1,68 @@
+"""Compiled counts over pairs of items: which come soon after which, and which share users or words."""
+
+import numpy as np
+
+from plotrec.core.arrays import Floats
+from plotrec.solvers.compiling import compiled
+from plotrec.solvers.sums import Ints, Starts, keep_best
+
+
+@compiled
+def ordered_pairs(rows: Ints, starts: Starts, by_distance: Floats, size: int) -> Floats:
+    """table[i, j] = the sum of by_distance[d - 1] over each time that j came d events after i. A row of -1 is
+    skipped."""
+    table = np.zeros((size, size), np.float32)
+    for user in range(len(starts) - 1):
+        for entry in range(starts[user], starts[user + 1]):
+            if rows[entry] >= 0:
+                for later in range(entry + 1, min(starts[user + 1], entry + 1 + len(by_distance))):
+                    if rows[later] >= 0:
+                        table[rows[entry], rows[later]] += by_distance[later - entry - 1]
+    return table
+
+
+@compiled
+def best_followers(
+    first: int, last: int, places: Ints, place_starts: Starts, items: Ints, owners: Ints,
+    after: Floats, before: Floats, scales: Floats, near: Ints, values: Floats,
+) -> None:  # fmt: skip
+    """For the items from `first` to `last`, which stand at `places` in the log: those that most often stand nearby."""
+    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
+    for item in range(first, last):
+        found = 0
+        for place in places[place_starts[item] : place_starts[item + 1]]:
+            for other in range(max(place - len(before), 0), min(place + len(after) + 1, len(items))):
+                partner = items[other]
+                if owners[other] == owners[place] and partner != item:
+                    if totals[partner] == 0:
+                        touched[found], found = partner, found + 1
+                    totals[partner] += scales[partner] * (
+                        after[other - place - 1] if other > place else before[place - other - 1]
+                    )
+        keep_best(totals, touched[:found], near[item], values[item])
+
+
+@compiled
+def best_products(
+    first: int, last: int, starts: Starts, terms: Ints, weights: Floats,
+    term_starts: Starts, holders: Ints, held: Floats, most_holders: int, near: Ints, values: Floats,
+) -> None:  # fmt: skip
+    """The largest entries of each row of a sparse product, off its diagonal.
+
+    Of a common term, only `most_holders` are visited, from a place that differs by item. So the work is linear.
+    """
+    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
+    for item in range(first, last):
+        found = 0
+        for entry in range(starts[item], starts[item + 1]):
+            start, end = term_starts[terms[entry]], term_starts[terms[entry] + 1]
+            if end - start > most_holders:
+                start += item * 7919 % (end - start - most_holders + 1)
+                end = start + most_holders
+            for n in range(start, end):
+                partner, value = holders[n], weights[entry] * held[n]
+                if partner != item and value > 0:
+                    if totals[partner] == 0:
+                        touched[found], found = partner, found + 1
+                    totals[partner] += value
+        keep_best(totals, touched[:found], near[item], values[item])
