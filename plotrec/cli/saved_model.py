@@ -18,9 +18,7 @@ _FILTERS = "Filters"
 Count = Annotated[int, Option("-n", help="How many.")]
 OwnRatings = Annotated[
     Path | None,
-    Option(
-        help="A new user's items or titles, oldest first, with any ratings. A site's export will do."
-    ),
+    Option(help="A new user's items or titles, oldest first, with any ratings. A site's export will do."),
 ]
 Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=_FILTERS)]
 Year = Annotated[int | None, Option(rich_help_panel=_FILTERS)]

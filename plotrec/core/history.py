@@ -67,7 +67,7 @@ class History:
     def entries(self, users: Positions) -> tuple[Positions, Positions]:
         """For all the entries of `users`: which of them has it, and where it is stored. `ABSENT` has none."""
         firsts = self.starts[users]
-        counts = (self.starts[users + 1] - firsts).clip(0)
+        counts = np.maximum(self.starts[users + 1] - firsts, 0)
         owners = np.repeat(np.arange(len(users)), counts)
         return owners, np.arange(len(owners)) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
 
@@ -78,8 +78,8 @@ class History:
         return History(np.searchsorted(owners, np.arange(len(users) + 1)), self.items[entries], **columns)
 
     def where(self, keep: Mask) -> "History":
-        starts = np.append(0, np.cumsum(keep))[self.starts]
-        return History(starts, self.items[keep], **self._each(lambda _, column: column[keep]))
+        kept = keep.nonzero()[0]
+        return History(kept.searchsorted(self.starts), self.items[kept], **self._each(lambda _, column: column[kept]))
 
     def latest_ratings(self) -> "History":
         """The last rating of each pair. In a log without ratings, its last event."""
@@ -91,7 +91,7 @@ class History:
     def distinct(self) -> "History":
         """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights."""
         keys = self.owners << 32 | self.items
-        if np.diff(np.sort(keys)).all():
+        if ((ordered := np.sort(keys))[1:] != ordered[:-1]).all():
             return self
         _, reversed_first, pairs = np.unique(keys[::-1], return_index=True, return_inverse=True)
         pairs, is_last = pairs[::-1], np.zeros(len(keys), bool)
@@ -110,6 +110,8 @@ class History:
 
     def totals(self, values: NDArray[Any]) -> NDArray[Any]:
         """Each user's sum of `values`, whose first axis has the entries."""
+        if len(self) == 1:
+            return values.sum(axis=0, keepdims=True)
         sums = np.zeros((len(self), *values.shape[1:]), values.dtype)
         sums[self.counts > 0] = np.add.reduceat(values, self.starts[:-1][self.counts > 0]) if len(values) else 0
         return sums

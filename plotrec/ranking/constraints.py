@@ -63,24 +63,24 @@ def within_series_cap(series: Positions, most: int) -> Mask:
 
 
 def genre_quotas(
-    items: Items, log: History, ranked: Positions, scale: Scale, enough: int, most: int, least: int
+    items: Items, history: History, ranked: Positions, scale: Scale, enough: int, most: int, least: int
 ) -> Positions | None:
     """Each row's new order, if anyone's ratings leave no doubt about a genre. No second stage is sure to heed them:
     whoever rates three horror films, however low, mostly goes on to watch another.
 
     A genre with `enough` ratings, all in the scale's bottom quarter, keeps at most `most` of every ten places. One with
-    as many, all liked, that are also most of the user's ratings, gets at least `least` of the first ten.
+    as many, all liked, that are also most of the history, gets at least `least` of the first ten. `history` has each item once.
     """
-    rated = log.latest_ratings()
-    has_genre = items.genre_table[rated.items].astype(np.int32)
     is_low, is_high = (
-        rated.values <= np.float32(scale.low + scale.high - scale.relevant),
-        rated.values >= np.float32(scale.relevant),
+        history.values <= np.float32(scale.low + scale.high - scale.relevant),
+        history.values >= np.float32(scale.relevant),
     )
-    total, low, high = (rated.totals(has_genre * kind[:, None]) for kind in (is_low | True, is_low & ~is_high, is_high))
+    kinds = np.array([~np.isnan(history.values), is_low & ~is_high, is_high], np.float32)
+    has_genre, spans = items.genre_table[history.items].astype(np.float32), map(history.span, range(len(history)))
+    total, low, high = np.array([kinds[:, span] @ has_genre[span] for span in spans]).transpose(1, 0, 2)
     shunned, loved = (
         (total >= enough) & (low == total),
-        (total >= enough) & (high == total) & (2 * total > rated.counts[:, None]),
+        (total >= enough) & (high == total) & (2 * total > history.counts[:, None]),
     )
     if not len(users := np.flatnonzero((shunned | loved).any(axis=1))):
         return None

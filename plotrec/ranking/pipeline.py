@@ -86,7 +86,7 @@ def _in_batches(
     plain, is_known, size = (
         SingleSignal(model_score),
         model.knows(users),
-        int(np.clip(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE, _MOST_AT_ONCE)),
+        min(max(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE), _MOST_AT_ONCE),
     )
     rankers = ((ranker or plain), SingleSignal((ranker or plain).without_history)) if by == "auto" else (plain, plain)
     if ranker and by == "auto":  # it needs no ratings, and no user that the scorer knows

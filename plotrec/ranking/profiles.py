@@ -34,7 +34,12 @@ class Profiles:
         history, settings = log.distinct(), sources.settings
         if sources.scale and history.ratings is None:
             history = replace(history, ratings=np.full(len(history.items), np.nan, np.float32))
-        self._sources, self._settings, self._history = sources, settings, history
+        self._sources, self._settings, self._history, self._users = (
+            sources,
+            settings,
+            history,
+            np.arange(len(history))[:, None],
+        )
         self._rows, self._steps, plain = (
             sources.row_of[history.items],
             history.steps_back,
@@ -57,9 +62,14 @@ class Profiles:
             self._surprises = sources.tastes.surprises(history)
             self._weights |= {"liked": plain * is_liked(history, sources.scale), "surprise": plain * self._surprises}
 
+    @property
+    def history(self) -> History:
+        """With each item once."""
+        return self._history
+
     def _stacked(self, *names: str) -> tuple[list[str], Floats]:
         present = [name for name in names if name in self._weights]
-        return present, np.stack([self._weights[name] for name in present])
+        return present, np.array([self._weights[name] for name in present])
 
     @cached_property
     def _recent(self) -> tuple[Mask, History]:
@@ -98,7 +108,7 @@ class Profiles:
         """Each source's best of the items that are still open, which it then closes. Popular ones fill what is left."""
         sources, (dense, by_use, by_content, unused, _) = self._sources, (pages * n for n in self._settings.candidates)
         is_recent, recent = self._recent
-        users, found = np.arange(len(is_open))[:, None], []
+        users, found = self._users, []
 
         def take(items: Positions) -> None:
             found.append(items)
@@ -113,7 +123,9 @@ class Profiles:
             take(_best(self._borrowed, borrowers, is_open, unused))
         size = min(pages * sum(self._settings.candidates), is_open.shape[1])
         popular = sources.counts.popular[: size + is_open.shape[1] - min(map(np.count_nonzero, is_open))]
-        items = np.hstack([*found, np.where(is_open[:, popular], popular, ABSENT), np.full((len(users), size), ABSENT)])
+        items = np.concatenate(
+            [*found, np.where(is_open[:, popular], popular, ABSENT), np.full((len(users), size), ABSENT)], axis=1
+        )
         return items[users, np.argsort(items == ABSENT, axis=1, kind="stable")[:, :size]]
 
     def signals(self, candidates: Positions) -> dict[str, Floats]:
@@ -123,16 +135,16 @@ class Profiles:
         """
         sources, history, columns = self._sources, self._history, self._sources.row_of[candidates]
         signals = self._by_tables(columns) | self._by_neighbours(candidates) | self._by_counts(candidates, columns)
-        chance = np.take_along_axis(self._chances, columns, axis=1) * (columns >= 0)
+        chance = self._chances[self._users, columns] * (columns >= 0)
         if len(borrowers := sources.borrowers[0]):
-            places = np.searchsorted(borrowers, candidates).clip(max=len(borrowers) - 1)
-            chance = np.where(
-                borrowers[places] == candidates, np.take_along_axis(self._borrowed, places, axis=1), chance
-            )
+            places = np.searchsorted(borrowers[:-1], candidates)
+            chance = np.where(borrowers[places] == candidates, self._borrowed[self._users, places], chance)
         signals["chance"], is_unused, settings = chance, sources.is_unused[candidates], self._settings
         nearness = signals.get(f"use {self._leading}", np.float32(0)) / self._nearest
         nearness = nearness * np.where(columns >= 0, np.float32(settings.tail_share), np.float32(1))
-        prior = np.log(chance.clip(0) + nearness + np.float32(settings.floor) * np.exp(signals["popularity"] / 2))
+        prior = np.log(
+            np.maximum(chance, 0) + nearness + np.float32(settings.floor) * np.exp(signals["popularity"] / 2)
+        )
         if self._settings.goal == "future" and "season" in signals:
             prior += np.float32(self._settings.trend_power) * (signals["season"] - signals["count"]) * ~is_unused
         if sources.tastes and sources.scale:
@@ -202,15 +214,17 @@ class Profiles:
         }
         compared = [names.index(name) for name in ("count", "age", "time on offer", "liked share") if name in names]
         kinds, weights = self._stacked("all", "fast", "surprise")
-        theirs = sources.item_columns[:, history.items][compared].T
-        for kind, weight in zip(kinds, weights, strict=True):
-            total = history.totals(np.abs(weight))[:, None] + np.float32(1e-6)
+        theirs = np.concatenate(
+            [sources.item_columns[:, history.items][compared].T, sources.wide_genres[history.items]], axis=1
+        )
+        weights = weights / (history.totals(np.abs(weights.T)) + np.float32(1e-6)).repeat(history.counts, axis=0).T
+        means = np.array([weights[:, history.span(user)] @ theirs[history.span(user)] for user in range(len(history))])
+        by_genres = sources.wide_genres[candidates] @ means[:, :, len(compared) :].transpose(0, 2, 1)
+        for k, kind in enumerate(kinds):
             if sources.genres.shape[1]:
-                profile = history.totals(sources.wide_genres[history.items] * weight[:, None]) / total
-                signals[f"genres {kind}"] = (sources.wide_genres[candidates] @ profile[..., None])[..., 0]
+                signals[f"genres {kind}"] = by_genres[..., k]
             if kind != "surprise":
-                means = history.totals(theirs * weight[:, None]) / total
-                signals |= {f"{names[n]} gap {kind}": own[n] - means[:, [m]] for m, n in enumerate(compared)}
+                signals |= {f"{names[n]} gap {kind}": own[n] - means[:, k, m, None] for m, n in enumerate(compared)}
         if sources.counts.by_period is not None:
             signals |= self._by_times(columns)
         return signals
@@ -231,12 +245,12 @@ class Profiles:
 
 
 def _topped(scores: Floats) -> Floats:
-    scores /= scores.max(axis=1, keepdims=True).clip(1e-9)
+    scores /= scores.max(axis=1, keepdims=True, initial=1e-9)
     return scores
 
 
 def _best(scores: Floats, items: Positions, is_open: Mask, count: int) -> Positions:
     """For each row of `scores`, whose columns are `items`, the open ones of the highest positive scores."""
-    scores, count = np.where(is_open[:, items], scores, 0), min(count, len(items))
+    scores, count = scores * is_open.take(items, axis=1), min(count, len(items))
     best = np.argpartition(scores, -count, axis=1)[:, -count:]
-    return np.where(np.take_along_axis(scores, best, axis=1) > 0, items[best], ABSENT)
+    return np.where(scores[np.arange(len(scores))[:, None], best] > 0, items[best], ABSENT)

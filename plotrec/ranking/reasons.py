@@ -7,11 +7,12 @@ from plotrec.core.arrays import Floats, Positions
 from plotrec.models.predictor import Predictor
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.query import Query
+from plotrec.ranking.sources import is_liked
 from plotrec.ranking.two_stage import TwoStageRanker
 
 _ITEMS_AT_ONCE = 10
 _TRIED_AN_ITEM = 3
-_NOTABLE = 0.02
+_NOTABLE = 0.05
 _POPULAR_SHARE = 0.05
 
 
@@ -32,14 +33,19 @@ def causes(model: Predictor, ranker: TwoStageRanker, user: int, items: Positions
     return tried, (shares[0] - shares[1:])[:, : len(items)]
 
 
-def strongest(tried: Positions, effects: Floats) -> Positions:
-    """For each column of `effects`, the item that does most for it, or `ABSENT` if none does much."""
+def strongest(model: Predictor, user: int, tried: Positions, effects: Floats) -> Positions:
+    """For each column of `effects`, the item that does most for it, or `ABSENT` if none does much.
+
+    A dislike lifts all that it does not push away, which is no reason for any one item.
+    """
+    rated = model.users.ratings_of(user)
+    effects = effects * ~np.isin(tried, rated.items[~is_liked(rated, model.scale)])[:, None]
     return np.append(ABSENT, tried)[np.vstack([np.full(effects.shape[1], _NOTABLE), effects]).argmax(axis=0)]
 
 
 def because(model: Predictor, ranker: TwoStageRanker, user: int, items: Positions) -> Positions:
     parts = np.array_split(items, -(-len(items) // _ITEMS_AT_ONCE))
-    return np.concatenate([strongest(*causes(model, ranker, user, part)) for part in parts])
+    return np.concatenate([strongest(model, user, *causes(model, ranker, user, part)) for part in parts])
 
 
 def in_words(model: Predictor, ranker: TwoStageRanker, items: Positions, strongest: Positions) -> list[str]:

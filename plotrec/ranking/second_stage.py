@@ -18,7 +18,7 @@ def with_relative(signals: Signals, is_real: Mask) -> Signals:
         if values.shape[1] > 1 and name not in _ABSOLUTE and " gap " not in name
     ]
     table = np.array([signals[name] for name in names], np.float32).reshape(-1, *is_real.shape)
-    shares = (is_real / is_real.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
+    shares = (is_real / is_real.sum(axis=1, keepdims=True, initial=1e-9, dtype=float)).astype(np.float32)
     table -= np.vecdot(table, shares)[..., None]
     table /= np.sqrt(np.vecdot(table * table, shares))[..., None] + np.float32(1e-5)
     return signals | {f"{name}, relative": values for name, values in zip(names, table, strict=True)}

@@ -60,13 +60,12 @@ class Tastes:
 
     def surprises(self, history: History) -> Floats:
         """How far each rating is above the item's usual one; 0 for an event without a rating."""
-        return np.nan_to_num(
-            (history.values - self.biases[history.items] - np.float32(self.mean)) / np.float32(self.noise)
-        )
+        gaps = (history.values - self.biases[history.items] - np.float32(self.mean)) / np.float32(self.noise)
+        return np.where(np.isnan(gaps), np.float32(0), gaps)
 
     def users(self, history: History, surprises: Floats) -> Floats:
         design = self._rows[history.items] * ~np.isnan(history.values)[:, None]
-        grams = np.stack([(part := design[history.span(user)]).T @ part for user in range(len(history))])
+        grams = np.array([(part := design[history.span(user)]).T @ part for user in range(len(history))])
         moments = history.totals(design * surprises[:, None])
         return np.linalg.solve(grams + np.eye(design.shape[1], dtype=np.float32), moments[..., None])[..., 0]
 

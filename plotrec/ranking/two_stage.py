@@ -32,7 +32,7 @@ class TwoStageRanker:
         return query.once("profiles", lambda: Profiles(self.sources, query.history))
 
     def _page(self, query: Query, allowed: Mask, barred: History, count: int) -> Positions:
-        is_open = np.tile(allowed, (len(query), 1))
+        is_open = allowed[None].repeat(len(query), axis=0)
         is_open[barred.owners, barred.items] = False
         return by_popularity(query.model.items, self._profiles(query).candidates(is_open, count // self.page_size))
 
@@ -77,7 +77,7 @@ class TwoStageRanker:
 
     def arrange(self, query: Query, ranked: Positions) -> Positions | None:
         scale, quotas = self.sources.scale, self.sources.settings.quotas
-        return genre_quotas(query.model.items, query.history, ranked, scale, *quotas) if scale else None
+        return genre_quotas(query.model.items, self._profiles(query).history, ranked, scale, *quotas) if scale else None
 
     def without_history(self, query: Query) -> Floats:
         """The most liked items, of late if the goal is the future, and more so if users with the same attributes like

@@ -64,7 +64,7 @@ def explain(model: Predictor, ranker: TwoStageRanker | None, user: int, item: in
     )
     return replace(
         found,
-        reason=reasons.in_words(model, ranker, np.array([item]), reasons.strongest(tried, effects))[0],
+        reason=reasons.in_words(model, ranker, np.array([item]), reasons.strongest(model, user, tried, effects))[0],
         causes=causes,
     )
 

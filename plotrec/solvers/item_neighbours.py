@@ -118,7 +118,9 @@ class ItemNeighbours:
             np.add.at(
                 totals, self.items[items].ravel(), (weights[history.span(user), None] * self.weights[items]).ravel()
             )
-            found = np.flatnonzero((totals > 0) & is_open[user])
+            found = ((totals > 0) & is_open[user]).nonzero()[0]
+            if len(found) > count:
+                found = found[totals[found] >= np.partition(totals[found], -count)[-count]]
             row[: len(found)] = found[np.argsort(-totals[found], kind="stable")[:count]]
         return best
 

@@ -52,8 +52,10 @@ class ItemWeights:
         else:
             sums = np.zeros((len(weights), *columns.shape), np.float32)
             for user, (start, end) in enumerate(pairwise(starts)):
-                used = start + np.flatnonzero(rows[start:end] >= 0)
-                sums[:, user] = weights[:, used] @ self.table[rows[used]].take(columns[user], axis=1).astype(np.float32)
+                used = start + (rows[start:end] >= 0).nonzero()[0]
+                sums[:, user] = weights[:, used] @ self.table.take(
+                    rows[used, None] * self.table.shape[1] + columns[user]
+                ).astype(np.float32)
         return np.multiply(sums, self.scales[columns] * is_held, out=sums)
 
     def to_arrays(self) -> Arrays:
