@@ -63,7 +63,7 @@ def test_set_wins_over_the_config_file(cli, folder):
     ("arguments", "message"),
     [
         (["--data", "bad.csv"], "bad.csv, line 3: the rating 'five' is not a number. Correct it"),
-        (["--data", "clicks.csv"], "needs ratings, but the data has no rating column"),
+        (["--data", "clicks.csv", "--model", "pmf"], "needs ratings, but the data has no rating column"),
         (["--data", "nowhere"], "There is no nowhere"),
         (["--plots", "bad.csv"], "--data PATH"),
         (["--model", "svd"], "There is no model 'svd'"),

@@ -43,7 +43,9 @@ def test_no_split_leaks(data, split, holdout):
         np.testing.assert_array_equal(fold.test.pairs, twin.test.pairs)
         train, test = data.ratings.take(fold.is_training), fold.test
         parts = [part.pairs for part in (train, test, fold.given, fold.validation) if part is not None]
-        np.testing.assert_array_equal(np.sort(np.concatenate(parts)), data.ratings.pairs)
+        used = np.sort(np.concatenate(parts))
+        assert np.diff(used).all()
+        assert split == "future" or np.array_equal(used, data.ratings.pairs)  # which leaves out users who came later
         if split == "new-series":
             series = series_codes(data.items["title"].tolist(), data.items["series"].tolist())
             assert len(set(series)) < len(series)

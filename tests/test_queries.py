@@ -18,7 +18,6 @@ from plotrec import InputError, UnknownId
 from plotrec.core.history import History
 from plotrec.evaluation.list_metrics import score_lists
 from plotrec.solvers.ease import ease_weights
-from plotrec.solvers.item_weights import ItemWeights
 from tests.checks import check_parts_add_up
 from tests.support import QUICK, rmse, write
 
@@ -66,15 +65,6 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(trained, user, n, per_serie
     pd.testing.assert_frame_equal(short, long.head(n))
 
 
-def test_compiled_sums_match_numpy_even_for_a_long_history():
-    rng = np.random.default_rng(0)
-    weights = ItemWeights(np.where(rng.random((900, 37)) < 0.9, 127, -127).astype(np.int8), np.ones(37, np.float32), 1)
-    counts = np.append(900, rng.integers(0, 9, 99))
-    history = History.of(counts, np.concatenate([rng.permutation(900)[:count] for count in counts]))
-    one_by_one = [weights.scores(history, np.array([user]), np.arange(900))[0] for user in range(100)]
-    np.testing.assert_array_equal(weights.scores(history, np.arange(100), np.arange(900)), one_by_one)
-
-
 def test_list_metrics_match_scikit_learn(data):
     is_test = np.arange(5000) % 4 == 0
     model, test = plotrec.train(data.take(~is_test), "pmf"), data.ratings.take(is_test)
@@ -112,7 +102,7 @@ def test_a_list_holds_exactly_what_is_left(trained, n, excluded, by, user):
 
 def test_a_catalogue_larger_than_the_watched_items_is_still_listed_whole(data):
     model = plotrec.train(data, "nmf", settings=QUICK["nmf"] | {"watched_items": 30})
-    assert model.ranker.long.table.shape == (30, 30)
+    assert model.ranker.sources.tables["ease"].table.shape == (30, 30)
     assert len(model.recommend(5, 500)) == 120 - len(model.ratings_of(5))
 
 

@@ -69,7 +69,8 @@ def genre_quotas(
     whoever rates three horror films, however low, mostly goes on to watch another.
 
     A genre with `enough` ratings, all in the scale's bottom quarter, keeps at most `most` of every ten places. One with
-    as many, all liked, that are also most of the history, gets at least `least` of the first ten. `history` has each item once.
+    as many, all liked, that are also most of the history, gets at least `least` of the first ten.
+    `history` has each item once.
     """
     is_low, is_high = (
         history.values <= np.float32(scale.low + scale.high - scale.relevant),

@@ -11,8 +11,8 @@ from plotrec.ranking.settings import ListSettings
 
 _MOST_LAST_EVENTS = 8
 _HELD_SHARE = 0.13
-_VISITOR_SHARE = 0.07
-_GLIMPSES = (1, 3, 5, 10, 10, 20)  # how many events a visitor is known by
+_VISITOR_SHARE = 0.14
+_GLIMPSES = (1, 3, 5, 10, 10, 15, 20)  # how many events a visitor is known by
 _TIME_CUTS = 3
 _ENOUGH_USERS = 1000
 _UNTIMED_SHARE = 0.1

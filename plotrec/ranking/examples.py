@@ -13,7 +13,7 @@ from plotrec.ranking.sources import Sources
 
 _KEPT = 48
 _MOST_TARGETS = 16
-_HEAVIEST_LIST = 2.5  # a list with many targets counts for more, but not for all of them
+_BUSY_POWER = 0.7  # a list with many targets counts for more, but not for all of them
 _CERTAIN = 12  # the best by the prior, which decide the top of a list, are always kept
 
 
@@ -36,7 +36,8 @@ class Examples:
     """With the signals as the last axis."""
     offsets: Floats
     """The prior, plus the log of how many candidates this one stands for."""
-    is_unused: Floats
+    unused_ages: Floats
+    """NaN for an item that had events."""
     targets: Floats
     """The weight of a candidate that the user went on to use, and otherwise 0."""
     users: Positions
@@ -58,12 +59,12 @@ class Examples:
                 part.stands_for * part.is_target,
             )
             total = hits.sum(axis=1, keepdims=True)
-            weights = hits / total * np.sqrt(total).clip(max=_HEAVIEST_LIST)
+            weights = hits / total * total**_BUSY_POWER
             columns.append(
                 [
                     features,
                     part.signals["prior"] + np.log(part.stands_for + 1e-12),
-                    part.signals["unused"],
+                    np.where(part.signals["unused"] > 0, part.signals.get("age", np.float32(0)), np.float32(np.nan)),
                     weights,
                     part.users,
                 ]

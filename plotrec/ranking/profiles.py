@@ -87,12 +87,10 @@ class Profiles:
             ]
             return _topped(parts[0] + parts[1])
         chances = _topped(tables["ease"].totals(starts, self._rows, weights[self._leading]))
-        shortness = (self._settings.short_history / (self._settings.short_history + self._history.counts)).astype(
-            np.float32
-        ) ** 2
+        shortness = 1 / (1 + (self._history.counts.astype(np.float32) / np.float32(self._settings.short_history)) ** 3)
         smooth = _topped(tables["smooth"].totals(starts, self._rows, weights[self._leading]))
         chances *= 1 - shortness[:, None]
-        chances[:, : smooth.shape[1]] += 2 * shortness[:, None] * smooth
+        chances[:, : smooth.shape[1]] += shortness[:, None] * smooth
         return chances
 
     @cached_property

@@ -26,8 +26,10 @@ def with_relative(signals: Signals, is_real: Mask) -> Signals:
 
 @dataclass(frozen=True)
 class SecondStage:
-    """score = prior + network(features). An unused item has a linear term in place of the network, which has seen
-    few."""
+    """score = prior + network(features)
+
+    An item without events has a line in its age in place of the network, which has seen few such.
+    """
 
     names: list[str]
     centres: Floats
@@ -35,19 +37,22 @@ class SecondStage:
     layers: list[Floats]
     """Each with its bias as a last row. All but the last are followed by a ReLU."""
     unused: Floats
+    """That line's intercept and slope."""
 
     def __call__(self, signals: Signals) -> Floats:
         """What it adds to the prior."""
         features = self.features(signals)
-        hidden = flat = features.reshape(len(features), -1).T
+        hidden = features.reshape(len(features), -1).T
         for layer in self.layers[:-1]:
             hidden = hidden @ layer[:-1]
             hidden += layer[-1]
             np.maximum(hidden, 0, out=hidden)
-        used, unused = (
-            rows @ layer[:-1, 0] + layer[-1] for rows, layer in ((hidden, self.layers[-1]), (flat, self.unused))
-        )
-        return np.where(signals["unused"].ravel() > 0, unused, used).reshape(features.shape[1:])
+        used = hidden @ self.layers[-1][:-1, 0] + self.layers[-1][-1]
+        return np.where(signals["unused"] > 0, self.for_unused(signals), used.reshape(features.shape[1:]))
+
+    def for_unused(self, signals: Signals) -> Floats:
+        """A new release has better odds than an item that has long drawn nobody."""
+        return self.unused[0] + self.unused[1] * signals.get("age", np.float32(0))
 
     def features(self, signals: Signals) -> Floats:
         """(signals, users, candidates). asinh tames their long tails."""

@@ -20,23 +20,24 @@ _LISTS_A_BATCH = 64
 _FEWEST_STEPS, _EPOCH_RANGE = 900, (6, 24)
 _LEARNING_RATE, _DECAY = 4e-3, 0.3
 _VALIDATION_SHARE = 0.08
-_UNUSED_DAMPING = 0.03  # of the learning rate of an unused item's weights, which few lists bear on
 
 
 class _Network(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((inputs, *_HIDDEN, 1)))
-        self.unused = nn.Linear(inputs, 1)
-        for parameter in (*self.layers[-1].parameters(), *self.unused.parameters()):
+        self.unused = nn.Parameter(torch.zeros(2))
+        for parameter in self.layers[-1].parameters():
             nn.init.zeros_(parameter)  # so that training starts from the fixed weights
 
-    def forward(self, features: Tensor, is_unused: Tensor) -> Tensor:
+    def forward(self, features: Tensor, unused_ages: Tensor) -> Tensor:
         *inner, last = self.layers
         hidden = features
         for layer in inner:
             hidden = layer(hidden).relu_()
-        return torch.where(is_unused > 0, self.unused(features)[..., 0], last(hidden)[..., 0])
+        return torch.where(
+            unused_ages.isnan(), last(hidden)[..., 0], self.unused[0] + self.unused[1] * unused_ages.nan_to_num()
+        )
 
 
 def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime) -> SecondStage | None:
@@ -50,14 +51,14 @@ def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime)
     epochs = int(np.clip(_FEWEST_STEPS // steps, *_EPOCH_RANGE))
     with runtime.torch() as device:
         network = _Network(len(blank.names)).to(device)
-        tables = (examples.features, examples.offsets, examples.is_unused, examples.targets)
-        features, offsets, is_unused, targets = (torch.from_numpy(table).to(device) for table in tables)
+        tables = (examples.features, examples.offsets, examples.unused_ages, examples.targets)
+        features, offsets, unused_ages, targets = (torch.from_numpy(table).to(device) for table in tables)
 
         def batches(rows: Positions) -> Iterable[Tensor]:
             return torch.from_numpy(rows).to(device).split(_LISTS_A_BATCH)
 
         def loss(rows: Tensor) -> Tensor:
-            scores = network(features[rows].float(), is_unused[rows]).float() + offsets[rows]
+            scores = network(features[rows].float(), unused_ages[rows]).float() + offsets[rows]
             return -(scores.log_softmax(1) * targets[rows]).sum() / _LISTS_A_BATCH
 
         def validate() -> float:
@@ -67,8 +68,7 @@ def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime)
             fixed = validate()
         groups: list[dict[str, Any]] = [
             {"params": network.layers.parameters()},
-            {"params": [network.unused.weight], "lr": _UNUSED_DAMPING * _LEARNING_RATE},
-            {"params": [network.unused.bias], "lr": 10 * _LEARNING_RATE, "weight_decay": 0},
+            {"params": [network.unused], "lr": 5 * _LEARNING_RATE, "weight_decay": 0},
         ]
         optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_DECAY, fused=True)
         errors = run_epochs(
@@ -76,9 +76,6 @@ def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime)
             schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs,
         )  # fmt: skip
     runtime.curves["second stage's validation loss"] = [fixed, *errors]
-    *layers, unused = (
-        torch.cat([part.weight.T, part.bias[None]]).detach().cpu().numpy()
-        for part in network.modules()
-        if isinstance(part, nn.Linear)
-    )
-    return replace(blank, layers=layers, unused=unused) if min(errors) < fixed else None
+    linear = (part for part in network.modules() if isinstance(part, nn.Linear))
+    layers = [torch.cat([part.weight.T, part.bias[None]]).detach().cpu().numpy() for part in linear]
+    return replace(blank, layers=layers, unused=network.unused.detach().cpu().numpy()) if min(errors) < fixed else None

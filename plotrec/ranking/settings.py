@@ -28,8 +28,8 @@ class ListSettings:
     """The usual weight of an event."""
     heaviest: float = 3.0
     """The most that plays and repeats can multiply an event by."""
-    short_history: float = 10.0
-    """At this length, fixed weights trust the smooth table half as much as they do for a first event."""
+    short_history: float = 30.0
+    """At this length, fixed weights trust the smooth table as much as the plain one."""
     unused_share: float = 0.5
     """An item without events gets this share of its stand-ins' chance: they are popular, and it may not become so."""
     trend_power: float = 0.5

@@ -49,31 +49,32 @@ class TwoStageRanker:
         return self._profiles(query).signals(candidates)
 
     def log_shares(self, signals: Signals, candidates: Positions) -> tuple[Floats, Floats]:
-        """For a whole page: the log of each candidate's share of the user's interest, and that less its prior."""
+        """For a whole page: the log of each candidate's share of the user's interest; and that of the page's total."""
         is_real = candidates != ABSENT
-        added = (
-            self.second_stage(with_relative(signals, is_real)) if self.second_stage else np.zeros_like(signals["prior"])
-        )
+        added = self.second_stage(with_relative(signals, is_real)) if self.second_stage else 0
         scores = np.where(is_real, signals["prior"] + added, np.float32(-1e4))
         top = scores.max(axis=1, keepdims=True)
         total = top + np.log(np.exp(scores - top).sum(axis=1, keepdims=True))
-        return scores - total, added - total
+        return scores - total, np.where(is_real.any(axis=1, keepdims=True), total, 0)
 
     def score(self, query: Query, candidates: Positions, signals: Signals) -> Floats:
-        """The second stage has learned only from first pages. Beyond that page, the prior orders the items.
+        """The network has learned only from first pages. Beyond that page, an item gets the least that it added there.
 
         So neither a filter nor a list's length changes an item's score.
         """
-        page = self.usual_page(query)
-        shares, added = query.once(
-            "shares", lambda: self.log_shares(signals if candidates is page else self.signals(query, page), page)
-        )
+        page, rows = self.usual_page(query), np.arange(len(query))[:, None]
+        usual = query.once("signals", lambda: signals if candidates is page else self.signals(query, page))
+        shares, total = query.once("shares", lambda: self.log_shares(usual, page))
         if candidates is page:
             return np.exp(shares)
-        least = np.where(page != ABSENT, added, np.inf).min(axis=1, keepdims=True)
-        everywhere = np.repeat(np.where(page[:, :1] != ABSENT, least, 0), len(query.allowed) + 1, axis=1)
-        np.put_along_axis(everywhere, page, added, axis=1)
-        return np.exp((signals["prior"] + np.take_along_axis(everywhere, candidates, axis=1)).clip(max=0))
+        is_judged = (page != ABSENT) & (usual["unused"] == 0)
+        added = np.min(shares + total - usual["prior"], axis=1, keepdims=True, where=is_judged, initial=0)
+        if self.second_stage:
+            added = np.where(signals["unused"] > 0, self.second_stage.for_unused(signals), added)
+        on_page = np.full((len(query), len(query.allowed) + 1), np.nan, np.float32)
+        on_page[rows, page] = shares
+        known = on_page[rows, candidates]
+        return np.exp(np.where(np.isnan(known), np.minimum(signals["prior"] + added - total, 0), known))
 
     def arrange(self, query: Query, ranked: Positions) -> Positions | None:
         scale, quotas = self.sources.scale, self.sources.settings.quotas
