@@ -19,8 +19,10 @@ SCALES = {
 }
 
 
-def compared(data, **options):
-    return plotrec.evaluate(data, ["bias", "mkcnn-nmf"], folds=1, settings=QUICK, lists=True, **options).table()["rmse"]
+def compared(data, folds=1, **options):
+    return plotrec.evaluate(data, ["bias", "mkcnn-nmf"], folds=folds, settings=QUICK, lists=True, **options).table()[
+        "rmse"
+    ]
 
 
 @pytest.mark.parametrize("scale", SCALES)
@@ -52,7 +54,7 @@ def test_chinese_plots_help_new_items(data):
     words = sorted(set(" ".join(data.items["plot"]).split()))
     spelling = {word: chr(0x4E00 + 2 * n) + chr(0x4E01 + 2 * n) for n, word in enumerate(words)}
     plots = data.items["plot"].map(lambda plot: "".join(spelling[word] for word in plot.split())).rename_axis("item")
-    errors = compared(plotrec.Dataset(data.to_frame(), plots=plots.to_frame()), split="new-items")
+    errors = compared(plotrec.Dataset(data.to_frame(), plots=plots.to_frame()), folds=3, split="new-items")
     assert errors["mkcnn-nmf"] < 0.9 * errors["bias"]
 
 

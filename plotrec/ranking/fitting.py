@@ -28,7 +28,7 @@ from plotrec.solvers.item_neighbours import ItemNeighbours
 
 _DAY = 86_400
 _FEWEST_HORIZONS = 8  # in a log; a shorter log gets a shorter horizon
-_FEWEST_LISTS = 1000
+_FEWEST_LISTS = 800
 _QUERIES_AT_ONCE = (64, 256)
 _CELLS_AT_ONCE = 2**22
 

@@ -115,7 +115,8 @@ class ModelContract:
         fitted.save(tmp_path / "model")
         loaded = Recommender.load(tmp_path / "model")
         pd.testing.assert_frame_equal(loaded.recommend(loaded.user_ids), fitted.recommend(fitted.user_ids))
-        scored = evaluate(data, [self.model], test=test, settings=self.settings, lists=True).table().iloc[0]
+        settings = self.settings | ({"goal": fitted.goal} if fitted.goal else {})
+        scored = evaluate(data, [self.model], test=test, settings=settings, lists=True).table().iloc[0]
         assert scored["ndcg"] == pytest.approx(_list_means(loaded, fold)["ndcg"])
         if loaded.predicts_ratings:
             errors = loaded.predict(test["user"], test["item"])["prediction"] - test["rating"]
