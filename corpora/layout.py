@@ -79,6 +79,9 @@ def _layout(text: str, schema: Schema, name: str) -> Layout:
     if not _is_complete(header, schema):
         if layout := _without_header(heads, schema, name):
             return layout
+        is_table = any(all(len(cells) > 1 for _, cells in head) for sep, head in heads.items() if sep != " ")
+        if ("item",) in schema.layouts and not is_table:  # a name on each line
+            return Layout("::", 1, 1, [], {"item": 0})
         if sum(bool(_NUMBER.fullmatch(cell)) for cell in header) > 1:
             raise _needs_header(name, schema, f"it has {len(header)} columns")
     columns = schema.select(header, f"{name}, line {line}")
@@ -103,6 +106,8 @@ def _fit(row: Row, head: list[Row], schema: Schema) -> tuple[bool, int, bool, in
 
 def _without_header(heads: dict[str, list[Row]], schema: Schema, name: str) -> Layout | None:
     for separator, head in heads.items():
+        if separator == " " and ("item",) in schema.layouts and not all(cells[0].isdigit() for _, cells in head):
+            continue  # Apollo 13 is a title, and no rating of Apollo
         data = [row for row in head if len(row[1]) > 1]
         if len(data) * 2 <= len(head) or len({len(cells) for _, cells in data[:2]}) > 1:
             continue

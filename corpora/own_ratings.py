@@ -48,7 +48,7 @@ def read_own_ratings(
     check_named_columns(reading, [table])
     frame = table.frame
     if not {"item", "title"} & set(frame):
-        raise InputError(f"{table.name} has no item or title column. Give it one, beside the rating.")
+        raise InputError(f"{table.name} has no item or title column. Add a first row that names one of them.")
     if "user" in frame and frame["user"].nunique() > 1:
         raise InputError(f"{table.name} holds several users' ratings. Give one user's, or `add` them to the model.")
     keys = set(map(header_key, table.header))

@@ -61,7 +61,7 @@ class Schema:
     def select(self, header: Sequence[object], where: str) -> dict[str, int]:
         """Like `match`, with any other columns that the table keeps. A missing column is an error."""
         found, keys = self.match(header), [header_key(name) for name in header]
-        for column in self.required:
+        for column in self.required or [next(iter(self.aliases))] * (not found):
             if column not in found:
                 cure = f", or name it with {column_option(column)}" * (column in NAMEABLE)
                 raise InputError(
@@ -117,7 +117,7 @@ OWN_RATINGS = Schema(
         "shelf": "exclusiveshelf",
     },
     required=(),
-    layouts=(("item", "rating"),),
+    layouts=(("item", "rating"), ("item",)),
     one_row_each=False,
 )
 ITEMS = Schema(

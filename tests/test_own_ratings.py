@@ -91,3 +91,15 @@ def test_a_part_of_a_title_in_a_mapping_is_an_error_that_offers_the_whole(traine
     pd.testing.assert_frame_equal(
         trained.recommend(ratings={2: 100, 3: 0}, scale=(0, 100)), trained.recommend(ratings={2: 5, 3: 1})
     )
+
+
+@pytest.mark.parametrize(
+    "text", ["Moth\nKettle, The\nHarbour 2049\n", "26\n21\n30\n", 'Title\nMoth\n"Kettle, The"\nHarbour 2049\n']
+)
+def test_clicks_may_be_a_name_on_each_line(text):
+    assert read_own_ratings(write("me.txt", text), Reading(), IDS, INDEX, None)["item"].tolist() == [5, 0, 9]
+
+
+def test_a_table_with_no_known_column_is_an_error():
+    with pytest.raises(InputError, match="found no item column among: work, mark"):
+        read("work,mark\nMoth,good\n")

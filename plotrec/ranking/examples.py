@@ -43,8 +43,11 @@ class Examples:
     users: Positions
 
     @classmethod
-    def of(cls, lists: list[SampledLists]) -> tuple[SecondStage, "Examples"]:
-        """Also a second stage without weights, which scales the signals as these are. It empties `lists`."""
+    def of(cls, lists: list[SampledLists], by_age: bool) -> tuple[SecondStage, "Examples"]:
+        """Also a second stage without weights, which scales the signals as these are. It empties `lists`.
+
+        Only a cut in time has new releases among its targets, so only then is an unused item judged `by_age`.
+        """
         names = list(lists[0].signals)
         some = np.array([np.concatenate([part.signals[name][:8].ravel() for part in lists]) for name in names])
         spreads = some.std(axis=1)
@@ -64,7 +67,9 @@ class Examples:
                 [
                     features,
                     part.signals["prior"] + np.log(part.stands_for + 1e-12),
-                    np.where(part.signals["unused"] > 0, part.signals.get("age", np.float32(0)), np.float32(np.nan)),
+                    np.where(
+                        part.signals["unused"] > 0, part.signals.get("age", np.float32(0)) * by_age, np.float32(np.nan)
+                    ),
                     weights,
                     part.users,
                 ]

@@ -91,9 +91,12 @@ def _fit_second_stage(config: LearnsLists, fit: SourceFit, data: Dataset, log: H
         lists += _lists(
             usable[number], sources_before(usable[number], config, fit, data, log), fit.items.is_listed, runtime
         )
-    if sum(len(part.users) for part in lists) < _FEWEST_LISTS / 2:
-        return None
-    return trainer.result()(*Examples.of(lists), runtime)
+    train, by_age = trainer.result(), fit.settings.goal == "future" and fit.settings.horizon > 0
+    return (
+        train(*Examples.of(lists, by_age), runtime)
+        if sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2
+        else None
+    )
 
 
 def _trainer() -> Callable[[SecondStage, Examples, Runtime], SecondStage | None]:

@@ -59,7 +59,8 @@ def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime)
 
         def loss(rows: Tensor) -> Tensor:
             scores = network(features[rows].float(), unused_ages[rows]).float() + offsets[rows]
-            return -(scores.log_softmax(1) * targets[rows]).sum() / _LISTS_A_BATCH
+            slope_cost = network.unused[1].square() / len(used)  # a normal prior, as few lists bear on it
+            return slope_cost - (scores.log_softmax(1) * targets[rows]).sum() / _LISTS_A_BATCH
 
         def validate() -> float:
             return float(sum(map(loss, batches(held)))) * _LISTS_A_BATCH / float(examples.targets[held].sum())
