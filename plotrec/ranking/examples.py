@@ -9,11 +9,13 @@ from plotrec.core.arrays import Floats, Halves, Mask, Positions
 from plotrec.core.history import History
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.second_stage import SecondStage, with_relative
+from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.sources import Sources
 
 _KEPT = 48
 _MOST_TARGETS = 16
-_BUSY_POWER = 0.7  # a list with many targets counts for more, but not for all of them
+# A list counts as this power of its targets. At a cut in time, most users have few and a handful have hundreds.
+_BUSY_POWER, _BUSY_POWER_IN_TIME = 0.7, 0.3
 _CERTAIN = 12  # the best by the prior, which decide the top of a list, are always kept
 
 
@@ -43,12 +45,12 @@ class Examples:
     users: Positions
 
     @classmethod
-    def of(cls, lists: list[SampledLists], by_age: bool) -> tuple[SecondStage, "Examples"]:
+    def of(cls, lists: list[SampledLists], settings: ListSettings) -> tuple[SecondStage, "Examples"]:
         """Also a second stage without weights, which scales the signals as these are. It empties `lists`.
 
-        Only a cut in time has new releases among its targets, so only then is an unused item judged `by_age`.
+        Only a cut in time has new releases among its targets, so only then is an unused item judged by its age.
         """
-        names = list(lists[0].signals)
+        names, is_in_time = list(lists[0].signals), settings.goal == "future" and settings.horizon > 0
         some = np.array([np.concatenate([part.signals[name][:8].ravel() for part in lists]) for name in names])
         spreads = some.std(axis=1)
         blank = SecondStage(
@@ -62,13 +64,15 @@ class Examples:
                 part.stands_for * part.is_target,
             )
             total = hits.sum(axis=1, keepdims=True)
-            weights = hits / total * total**_BUSY_POWER
+            weights = hits / total * total ** (_BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER)
             columns.append(
                 [
                     features,
                     part.signals["prior"] + np.log(part.stands_for + 1e-12),
                     np.where(
-                        part.signals["unused"] > 0, part.signals.get("age", np.float32(0)) * by_age, np.float32(np.nan)
+                        part.signals["unused"] > 0,
+                        part.signals.get("age", np.float32(0)) * is_in_time,
+                        np.float32(np.nan),
                     ),
                     weights,
                     part.users,

@@ -91,9 +91,9 @@ def _fit_second_stage(config: LearnsLists, fit: SourceFit, data: Dataset, log: H
         lists += _lists(
             usable[number], sources_before(usable[number], config, fit, data, log), fit.items.is_listed, runtime
         )
-    train, by_age = trainer.result(), fit.settings.goal == "future" and fit.settings.horizon > 0
+    train = trainer.result()
     return (
-        train(*Examples.of(lists, by_age), runtime)
+        train(*Examples.of(lists, fit.settings), runtime)
         if sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2
         else None
     )

@@ -112,7 +112,7 @@ class Profiles:
             found.append(items)
             is_open[np.nonzero(items != ABSENT)[0], items[items != ABSENT]] = False
 
-        take(_best(self._chances, sources.head, is_open, dense))
+        take(_best(self._chances * sources.head_trends, sources.head, is_open, dense))
         for name, count in (("use", by_use), ("content", by_content)):
             if name in sources.neighbours:
                 weights = self._weights["fast" if self._settings.goal == "next" else self._leading]
@@ -143,8 +143,7 @@ class Profiles:
         prior = np.log(
             np.maximum(chance, 0) + nearness + np.float32(settings.floor) * np.exp(signals["popularity"] / 2)
         )
-        if self._settings.goal == "future" and "season" in signals:
-            prior += np.float32(self._settings.trend_power) * (signals["season"] - signals["count"]) * ~is_unused
+        prior += sources.trends[candidates]
         if sources.tastes and sources.scale:
             tastes, threshold = sources.tastes, sources.scale.midpoint_below(sources.scale.relevant)
             users = tastes.users(history, self._surprises)

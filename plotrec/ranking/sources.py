@@ -55,6 +55,24 @@ class Sources:
         return self.counts.columns["count"] == 0
 
     @cached_property
+    def trends(self) -> Floats:
+        """The log of how far fixed weights raise each item for being used more of late than it used to be."""
+        columns = self.counts.columns
+        if self.settings.goal != "future" or "season" not in columns:
+            return np.zeros(len(self.genres), np.float32)
+        return (
+            np.float32(self.settings.trend_power)
+            * (columns["month"] / 2 + columns["season"] / 2 - columns["count"])
+            * ~self.is_unused
+        )
+
+    @cached_property
+    def head_trends(self) -> Floats:
+        """Candidates follow the trends twice as far, since the second stage can undo that but cannot add a
+        candidate."""
+        return np.exp(self.trends[self.head] * np.float32(2))
+
+    @cached_property
     def wide_genres(self) -> Floats:
         return self.genres.astype(np.float32)
 
