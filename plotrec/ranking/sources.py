@@ -60,11 +60,8 @@ class Sources:
         columns = self.counts.columns
         if self.settings.goal != "future" or "season" not in columns:
             return np.zeros(len(self.genres), np.float32)
-        return (
-            np.float32(self.settings.trend_power)
-            * (columns["month"] / 2 + columns["season"] / 2 - columns["count"])
-            * ~self.is_unused
-        )
+        rise = (columns["month"] + columns["season"]) / np.float32(2) - columns["count"]
+        return np.float32(self.settings.trend_power) * rise * ~self.is_unused
 
     @cached_property
     def head_trends(self) -> Floats:
