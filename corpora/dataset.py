@@ -13,10 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corpora import schemas
+from corpora.attributes import attribute_columns, kind_of
 from corpora.cleaning import year_in_title
 from corpora.errors import InputError
 from corpora.events import Events
 from corpora.ids import Ids
+from corpora.item_vectors import open_vectors
 from corpora.joins import joined
 from corpora.reading import Bounds, ColumnNames, Reading
 from corpora.row_checks import totals
@@ -28,6 +30,7 @@ from corpora.values import refuse
 log = logging.getLogger(__name__)
 
 _EVENT_COLUMNS = ("rating", "weight", "timestamp")
+_NONE = pd.DataFrame()
 
 
 class Dataset:
@@ -36,9 +39,10 @@ class Dataset:
     Args:
         ratings: the log of events: user, item, and any of rating, weight and timestamp. Repeats stay. Or a scipy
             sparse matrix, with a row for each user.
-        items: item, and any of title, genres, year, series and plot.
+        items: item, any of title, genres, year, series and plot, and any other names, categories or numbers.
         users: user, and any attributes.
-        plots: item and plot. These take the place of plots in `items`.
+        plots: item, plot and any credits. These take the place of those in `items`.
+        item_vectors: item, and then numbers: the user's own embeddings.
         columns: header names that plotrec would not guess, such as `{"user": "reader"}`.
         scale: the lowest and the highest rating, such as `(1, 5)`. Without it, the ratings show them.
         unrated: a value in the rating column that means "seen, and not rated", as an empty cell does.
@@ -54,6 +58,7 @@ class Dataset:
         users: Source | None = None,
         plots: Source | None = None,
         *,
+        item_vectors: Source | None = None,
         columns: ColumnNames | None = None,
         scale: Bounds | None = None,
         unrated: float | None = None,
@@ -71,19 +76,25 @@ class Dataset:
             check_ratings(events["rating"], tables["ratings"].locate, self.reading.scale)
         refuse_totals(tables["ratings"])
         self.user_ids, self.item_ids = (Ids.union(events[key].cat.categories) for key in schemas.ID_COLUMNS)
-        beside = {"items": pd.DataFrame(), "plots": pd.DataFrame(), "users": pd.DataFrame()}
-        for source, schema in ((items, schemas.ITEMS), (plots, schemas.PLOTS), (users, schemas.USERS)):
+        sides = (schemas.CATALOGUE, schemas.PLOTS, schemas.VECTORS, schemas.USERS)
+        beside = {schema.name: pd.DataFrame() for schema in sides}
+        for source, schema in zip((items, plots, item_vectors, users), sides, strict=True):
             if source is not None:
-                table = tables[schema.name] = open_table(source, schema.with_reading(self.reading))
+                read = open_vectors if schema is schemas.VECTORS else open_table
+                table = tables[schema.name] = read(source, schema.with_reading(self.reading))
                 known = self.user_ids if schema is schemas.USERS else self.item_ids
-                beside[schema.name] = joined(
-                    table, schema, Ids.union(known.names, beside["items"].index if schema is schemas.PLOTS else ())
-                )
+                beside[schema.name] = joined(table, schema, known)
+                if schema is not schemas.USERS:
+                    self.item_ids = Ids.union(known.names, beside[schema.name].index)
         check_named_columns(self.reading, tables.values())
-        self.columns_read = {kind: table.report() for kind, table in tables.items()}
         self.user_ids = Ids.union(self.user_ids.names, beside["users"].index)
-        self.item_ids = Ids.union(self.item_ids.names, beside["items"].index, beside["plots"].index)
-        self.items = catalogue_table(*(beside[kind].reindex(self.item_ids.names) for kind in ("items", "plots")))
+        found = catalogue_table(*(beside[schema.name].reindex(self.item_ids.names) for schema in sides[:3]))
+        kinds = {column: kind_of(column, found[column]) for column in attribute_columns(found)}
+        self.items = found.drop(columns=[column for column, kind in kinds.items() if not kind])
+        roles = {"items": kinds, "plots": kinds}
+        if "item vectors" in tables:
+            roles["item vectors"] = dict.fromkeys(tables["item vectors"].columns.keys() - {"item"}, "number")
+        self.columns_read = {name: table.report(roles.get(name, {})) for name, table in tables.items()}
         self.users = beside["users"].reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
         self.events = events_of(events, self.user_ids, self.item_ids).by_pair()
         if _is_filled_in(self.events):
@@ -192,13 +203,17 @@ def _is_filled_in(events: Events) -> bool:
     return bool(min(users, items) > 2 and len(events) == users * items and events.is_last_of_pair.all())
 
 
-def catalogue_table(details: pd.DataFrame, stories: pd.DataFrame) -> pd.DataFrame:
-    items = details.reindex(columns=["title", "genres", "series", "plot"]).astype(object).fillna("")
-    if "plot" in stories:
-        items["plot"] = stories["plot"].where(stories["plot"].fillna("") != "", items["plot"])
+def catalogue_table(
+    details: pd.DataFrame, stories: pd.DataFrame = _NONE, vectors: pd.DataFrame = _NONE
+) -> pd.DataFrame:
+    """From an items, a plots and a vectors table with the same rows. What the plots table has goes first."""
+    others = sorted({*attribute_columns(details), *attribute_columns(stories)})
+    items = details.reindex(columns=["title", "genres", "series", "plot", *others]).astype(object).fillna("")
+    for column in stories:
+        items[column] = stories[column].where(stories[column].fillna("") != "", items[column])
     from_titles = items["title"].map(year_in_title).astype(float)
-    items["year"] = details["year"].fillna(from_titles) if "year" in details else from_titles
-    return items
+    items.insert(4, "year", details["year"].fillna(from_titles) if "year" in details else from_titles)
+    return pd.concat([items, vectors], axis="columns") if len(vectors.columns) else items
 
 
 def events_of(table: pd.DataFrame, user_ids: Ids, item_ids: Ids) -> Events:

@@ -37,9 +37,9 @@ def joined(table: Table, schema: Schema, known: Ids) -> pd.DataFrame:
     if schema.name == ITEMS.name and table.header:
         if header_key(table.header[table.columns[key]]) == "title" and "title" not in frame:
             return frame.assign(title=names)
-        if not len(frame.columns) and len(table.header) > 1:
+        if not frame.columns.isin(list(schema.aliases)).any() and len(table.header) > 1:
             log.warning(
-                "Only the ids of %s were understood, among: %s. Name the others with %s and its like.",
+                "%s has no title, genres, year or plot that we know by name, among: %s. Name any with %s and its like.",
                 table.name, listing(table.header), column_option("title"),
             )  # fmt: skip
     return frame

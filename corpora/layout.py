@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from corpora.errors import InputError
-from corpora.schemas import USERS, Schema
+from corpora.schemas import USERS, VECTORS, Schema
 
 MAX_LINE_BYTES = 2_000_000
 _SEPARATORS = ("::", "\t", ",", ";", "|", " ")
@@ -113,7 +113,7 @@ def _without_header(heads: dict[str, list[Row]], schema: Schema, name: str) -> L
             continue
         line, first = data[0]
         width = len(first) - (len(first) > 2 and not any(cells[-1] for _, cells in data))
-        for names in schema.layouts:
+        for names in [("item", *map(str, range(width - 1)))] if schema.name == VECTORS.name else schema.layouts:
             if len(names) == width and _is_data(dict(zip(names, first, strict=False))):
                 if names[:2] == ("user", "item") and width > 2 and _starts_with_row_numbers(data, names):
                     raise _needs_header(name, schema, "its first column looks like row numbers")

@@ -46,10 +46,13 @@ class Schema:
     def with_reading(self, reading: Reading) -> "Schema":
         return replace(self, reading=reading)
 
+    def _keys(self, header: Sequence[object]) -> list[str]:
+        ignored = set(map(header_key, self.reading.ignore_columns)) if self.name in ("items", "plots") else set()
+        return ["" if key in ignored else key for key in map(header_key, header)]
+
     def match(self, header: Sequence[object]) -> dict[str, int]:
         """The position of each of our columns that the header has. The user's own names go ahead of the usual ones."""
-        ignored = set(map(header_key, self.reading.ignore_columns)) if self.name == ITEMS.name else set()
-        keys = ["" if key in ignored else key for key in map(header_key, header)]
+        keys = self._keys(header)
         chosen = ((column, header_key(name)) for column, names in self.reading.columns.items() for name in names)
         usual = ((column, alias) for column, aliases in self.aliases.items() for alias in aliases.split())
         found: dict[str, int] = {}
@@ -60,7 +63,7 @@ class Schema:
 
     def select(self, header: Sequence[object], where: str) -> dict[str, int]:
         """Like `match`, with any other columns that the table keeps. A missing column is an error."""
-        found, keys = self.match(header), [header_key(name) for name in header]
+        found, keys = self.match(header), self._keys(header)
         for column in self.required or [next(iter(self.aliases))] * (not found):
             if column not in found:
                 cure = f", or name it with {column_option(column)}" * (column in NAMEABLE)
@@ -133,6 +136,8 @@ ITEMS = Schema(
     required=("item",),
     layouts=(("item", "title", "genres"), ("item", "title", "", "", "", *ML_100K_GENRES)),
 )
+CATALOGUE = replace(ITEMS, keeps_others=True)
+VECTORS = Schema("item vectors", {"item": f"{_ITEM} tconst id"}, required=("item",), layouts=(), keeps_others=True)
 USERS = Schema(
     "users",
     {"user": f"{_USER} id"},
@@ -147,6 +152,10 @@ LINKS = Schema(
     layouts=(("item", "imdb"), ("item", "imdb", "")),
 )
 CORRECTIONS = replace(LINKS, name="corrections", aliases={"item": f"{_ITEM} id", "imdb": "imdb imdbtitle imdbid"})
+CREDITS = ("directors", "writers", "cast", "certificate")
 PLOTS = Schema(
-    "plots", {"item": f"{_ITEM} id title", "plot": _PLOT}, required=("item", "plot"), layouts=(("item", "plot"),)
+    "plots",
+    {"item": f"{_ITEM} id title", "plot": _PLOT} | {name: name for name in CREDITS},
+    required=("item", "plot"),
+    layouts=(("item", "plot"),),
 )

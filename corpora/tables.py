@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,14 +43,15 @@ class Table(Cells):
 
     name: str = ""
 
-    def report(self) -> dict[str, Any]:
-        """Which columns were read as what, and which were not used."""
+    def report(self, roles: Mapping[str, str | None]) -> dict[str, Any]:
+        """Which columns were read as what, and which were not used. `roles` renames ours, or with None drops one."""
         names = [str(name) for name in self.header] or [
             f"column {n + 1}" for n in range(max(self.columns.values()) + 1)
         ]
         read = {
-            names[n]: "genres" if ours in ML_100K_GENRES else ours
+            names[n]: role
             for ours, n in sorted(self.columns.items(), key=lambda pair: pair[1])
+            if (role := roles.get(ours, "genres" if ours in ML_100K_GENRES else ours))
         }
         return {"read": read, "unused": [name for name in names if name and name not in read]}
 
@@ -74,7 +75,10 @@ def read_cells(source: Source, schema: Schema) -> Cells:
 def open_table(source: Source, schema: Schema) -> Table:
     cells = read_cells(source, schema)
     table = Table(_parse(cells, schema), cells.header, cells.columns, cells.locate, name=name_of(source, schema))
-    return _one_row_each(table, schema.required[0]) if schema.one_row_each else table
+    if not schema.one_row_each:
+        return table
+    others = table.frame.columns.difference(list(schema.aliases)) if schema.name == ITEMS.name else ()
+    return one_row_each(_without_disagreements(table, list(others)), schema.required[0])
 
 
 def read_table(source: Source, schema: Schema) -> pd.DataFrame:
@@ -106,14 +110,15 @@ def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
     if ML_100K_GENRES[0] in frame and "title" in frame:
         flags = frame[ML_100K_GENRES] == "1"
         frame = frame[["item", "title"]].assign(genres=[flags.columns[row] for row in flags.to_numpy()])
-    elif "genres" in frame and cells.header and str(cells.header[cells.columns["genres"]]).endswith("token_seq"):
-        frame = frame.assign(
-            genres=frame["genres"].str.replace(r"^([^,|]*)$", lambda names: "|".join(names[1].split()), regex=True)
-        )
+    for column in frame.columns.difference(["title", "series", "plot"]) if cells.header else ():
+        if schema.name == ITEMS.name and str(cells.header[cells.columns.get(column, 0)]).endswith("token_seq"):
+            names = frame[column].str.replace(r"^([^,|]*)$", lambda names: "|".join(names[1].split()), regex=True)
+            frame = frame.assign(**{column: names})
     optional_ids = set(ID_COLUMNS) - set(schema.required)
     parsers = {column: _PARSERS.get(column, values.texts) for column in schema.aliases.keys() - optional_ids}
-    parsed = {column: parsers.get(column, values.texts)(frame[column], cells.locate) for column in frame}
-    if "rating" in parsed:
+    other = values.attributes if schema.name == ITEMS.name else values.texts
+    parsed = {column: parsers.get(column, other)(frame[column], cells.locate) for column in frame}
+    if "rating" in parsed.keys() & schema.aliases.keys():
         if cells.widths is not None:
             is_cut = cells.widths <= cells.columns["rating"]
             values.refuse(
@@ -126,7 +131,15 @@ def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
     return pd.DataFrame(parsed, copy=False)
 
 
-def _one_row_each(table: Table, key: str) -> Table:
+def _without_disagreements(table: Table, columns: list[str]) -> Table:
+    """Rows of one item often differ in a count of votes or the like. That is no cause to refuse the file."""
+    if not columns or table.frame["item"].is_unique:
+        return table
+    versions = table.frame.groupby("item", observed=True)[columns].transform("nunique")
+    return replace(table, frame=table.frame.assign(**table.frame[columns].where(versions == 1, "")))
+
+
+def one_row_each(table: Table, key: str) -> Table:
     """Keeping the first or the last of two rows that differ would make the order of rows matter."""
     if (is_total := row_checks.totals(table.frame[key])).any():
         log.warning("%s is a total or a rule, and is left out.", table.locate(int(is_total.argmax())))

@@ -73,6 +73,11 @@ def genres(values: pd.Series, locate: Locate) -> pd.Series:
     )
 
 
+def attributes(values: pd.Series, locate: Locate) -> pd.Series:
+    """Text, with bars between the members of a list."""
+    return _each(values.astype(object).map(lambda value: "|".join(members(value))), clean_text)
+
+
 def _each(values: pd.Series, clean: Callable[[str], str]) -> pd.Series:
     cleaned = ["" if gap else clean(as_id(value)) for value, gap in zip(values, values.isna(), strict=True)]
     return pd.Series(cleaned, index=values.index, dtype=object)
@@ -100,7 +105,7 @@ def ratings(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
         values = values.astype("string").str.strip().replace("", None)
         if (grouped := values.str.fullmatch(r"[1-9]\d{0,2},\d{3}").fillna(False)).sum() == values.str.count(",").sum():
             refuse(grouped, values, locate, "the comma in {} may mark decimals or thousands. Use a decimal point.")
-    numbers = values.to_numpy() if values.dtype == np.float32 else _numbers(values)
+    numbers = values.to_numpy() if values.dtype == np.float32 else as_numbers(values)
     problem = "the rating {} is not a number. Correct it, or leave the cell empty."
     refuse(~np.isfinite(numbers) & values.notna().to_numpy(), values, locate, problem)
     refuse(
@@ -115,13 +120,13 @@ def ratings(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
 def weights(values: pd.Series, locate: Locate) -> NDArray[np.float32]:
     """An empty cell counts as 1."""
     is_empty = values.isna() if pd.api.types.is_numeric_dtype(values) else _each(values, str) == ""
-    numbers = np.where(is_empty, 1, _numbers(values))
+    numbers = np.where(is_empty, 1, as_numbers(values))
     is_usable = (numbers >= 0) & (numbers <= np.finfo(np.float32).max)
     refuse(~is_usable, values, locate, "the weight {} is not a number from 0 up. Correct it, or remove the row.")
     return numbers.astype(np.float32)
 
 
-def _numbers(values: pd.Series) -> NDArray[np.float64]:
+def as_numbers(values: pd.Series) -> NDArray[np.float64]:
     if not pd.api.types.is_numeric_dtype(values):
         values = pd.to_numeric(values.astype("string").str.strip().str.replace(",", "."), errors="coerce")
     return values.to_numpy(dtype=float, na_value=np.nan)
@@ -133,7 +138,7 @@ def timestamps(values: pd.Series, locate: Locate) -> NDArray[np.float64]:
         return _seconds(pd.to_datetime(values, utc=True))
     if not pd.api.types.is_numeric_dtype(values):
         values = values.astype("string").str.strip().replace("", None)
-    numbers = _numbers(values)
+    numbers = as_numbers(values)
     if np.isnan(numbers).sum() > values.isna().sum() and np.isnan(numbers).all():
         return _dates(values, locate)
     refuse(~np.isfinite(numbers) & values.notna(), values, locate, "{} is not a time like the others. Correct it.")

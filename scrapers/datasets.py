@@ -29,6 +29,7 @@ def load(
     items: Source | None = None,
     users: Source | None = None,
     plots: Source | None = None,
+    item_vectors: Source | None = None,
     columns: ColumnNames | None = None,
     scale: Bounds | None = None,
     unrated: float | None = None,
@@ -41,7 +42,7 @@ def load(
     `items`, `users` and `plots` take the place of the tables found there. With no arguments this loads ml-1m once it
     has been fetched, and the generated sample until then. The other arguments are as for `Dataset`.
     """
-    given = {"items": items, "users": users, "plots": plots}
+    given = {"items": items, "users": users, "plots": plots, "item_vectors": item_vectors}
     given = {kind: source for kind, source in given.items() if source is not None}
     if data is None:
         release = movielens.DEFAULT_RELEASE
@@ -79,7 +80,7 @@ def load(
             )
         if "users" in found and "users" not in given:
             _drop_if_unreadable(found, Reading.of(**reading))
-        tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots")}
+        tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots", "item_vectors")}
         return Dataset(found["ratings"], **tables, **reading, name=Path(data).resolve().name)
 
 

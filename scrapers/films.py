@@ -1,7 +1,7 @@
 """What a source is asked, and what it answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 
@@ -24,6 +24,8 @@ class Answer:
     url: str = ""
     note: str = ""
     """The title that matched, or why there is no plot."""
+    credits: dict[str, str] = field(default_factory=dict)
+    """Any of directors, writers, cast and certificate, with bars between the names."""
 
 
 class Source(Protocol):

@@ -33,6 +33,8 @@ class Plot(NamedTuple):
 class Harvest:
     films: Sequence[Film]
     plots: dict[str, Plot]
+    credits: dict[str, dict[str, str]]
+    """By item, and then by column."""
     reasons: dict[str, list[str]] = field(default_factory=dict)
     """By item, why each source gave no plot."""
     unsettled: set[str] = field(default_factory=set)
@@ -52,20 +54,24 @@ def harvest(
     out: Path,
     progress: Progress,
     own_plots: Path | None = None,
+    for_credits: Source | None = None,
 ) -> Harvest:
-    """Plots that `out` already holds stay, unless a correction overrules them or one of `sources` now answers."""
+    """Plots that `out` already holds stay, unless a correction overrules them or one of `sources` now answers.
+
+    `for_credits` is asked about every film, and fills in the credits that `sources` did not send.
+    """
     find_imdb_ids = cache(find_imdb_ids)
     overruled = {film.item for film in films if film.imdb_title or film.imdb_id}
-    earlier, names = _read_plots(out), {source.name for source in sources}
+    (earlier, credits), names = _read_plots(out), {source.name for source in sources}
     barred = {film.item for film in films if film.imdb_title == NO_PLOT}
-    result = Harvest(films, {i: p for i, p in earlier.items() if p.source not in names and i not in overruled})
+    result = Harvest(films, {i: p for i, p in earlier.items() if p.source not in names and i not in overruled}, {})
     if own_plots:
         rows = read_table(own_plots, schemas.PLOTS)[["item", "plot"]].to_numpy()
         result.plots |= {item: Plot(item, as_spreadsheet_text(plot), "given", "", "") for item, plot in rows if plot}
     result.reasons = {item: ["corrected to none"] for item in barred}
     try:
-        for source in sources:
-            missing = [film for film in result.misses if film.item not in barred]
+        for source in filter(None, [*sources, for_credits]):
+            missing = [film for film in (films if source is for_credits else result.misses) if film.item not in barred]
             try:
                 if source.needs_imdb_ids and missing:
                     missing = [replace(f, imdb_id=f.imdb_id or find_imdb_ids().get(f.item, "")) for f in missing]
@@ -74,13 +80,20 @@ def harvest(
                 result.errors.append(error)
                 result.unsettled |= {film.item for film in missing if not source.key(film)}
             finally:
-                _collect(result, source, missing, store.answers(source))
+                answers = store.answers(source)
+                for film in (film for film in missing if source.key(film) in answers):
+                    result.credits[film.item] = answers[source.key(film)].credits | result.credits.get(film.item, {})
+                if source is not for_credits:
+                    _collect(result, source, missing, answers)
     finally:
         # The store is the record; this also runs on Ctrl-C, so that what has come in can be used at once.
         kept = {item: plot for item, plot in earlier.items() if item not in overruled - result.unsettled}
         result.plots = kept | result.plots
-        if result.plots or earlier:
-            _write_rows(out, Plot._fields, sorted(result.plots.values(), key=lambda row: (len(row.item), row.item)))
+        for item in credits.keys() - (overruled - result.unsettled):
+            result.credits[item] = credits[item] | result.credits.get(item, {})
+        result.credits = {item: own for item, own in result.credits.items() if own}
+        if result.plots or result.credits or earlier or credits:
+            _write_plots(out, result)
     return result
 
 
@@ -109,13 +122,24 @@ def _collect(result: Harvest, source: Source, films: Sequence[Film], answers: di
             result.unsettled.add(film.item)
 
 
-def _read_plots(path: Path) -> dict[str, Plot]:
-    if not path.exists():
-        return {}
-    table = read_table(path, replace(schemas.PLOTS, keeps_others=True)) if path.stat().st_size else None
-    if table is not None and set(table) != set(Plot._fields):
+def _read_plots(path: Path) -> tuple[dict[str, Plot], dict[str, dict[str, str]]]:
+    if not (path.exists() and path.stat().st_size):
+        return {}, {}
+    table = read_table(path, replace(schemas.PLOTS, keeps_others=True))
+    if set(table) - set(schemas.CREDITS) != set(Plot._fields):
         raise InputError(f"{path} was not written by fetch-plots, and would be lost. Give another --out.")
-    return {} if table is None else {row[0]: Plot(*row) for row in table[list(Plot._fields)].to_numpy()}
+    rows = table.to_dict("records")
+    plots = {row["item"]: Plot(*map(row.get, Plot._fields)) for row in rows if row["plot"]}
+    return plots, {row["item"]: {name: row[name] for name in schemas.CREDITS if row.get(name)} for row in rows}
+
+
+def _write_plots(path: Path, result: Harvest) -> None:
+    """The columns of credits are there only if a film has some."""
+    columns, rows = schemas.CREDITS if result.credits else (), []
+    for item in sorted({*result.plots, *result.credits}, key=lambda item: (len(item), item)):
+        credits = (as_spreadsheet_text(result.credits.get(item, {}).get(column, "")) for column in columns)
+        rows.append([*result.plots.get(item, Plot(item, "", "", "", "")), *credits])
+    _write_rows(path, [*Plot._fields, *columns], rows)
 
 
 def write_misses(path: Path, rows: Sequence[tuple[str, str, str, str]]) -> None:

@@ -7,18 +7,30 @@ from collections.abc import Iterator, Sequence
 
 import requests
 
+from corpora.attributes import names_in
 from corpora.errors import InputError
+from corpora.schemas import CREDITS
 from scrapers import http
 from scrapers.films import Answer, Film, Source
 
 KEY_VARIABLE = "OMDB_API_KEY"
 _API = "https://www.omdbapi.com/"
+_CREDIT_KEYS = ("Director", "Writer", "Actors", "Rated")
 _MISSES = ("incorrect imdb id", "not found", "error getting data")
 
 
 def _without_key(record: logging.LogRecord) -> bool:
     record.msg, record.args = re.sub(r"apikey=[^&\s]*", "apikey=...", record.getMessage()), ()
     return True
+
+
+def _credits(reply: dict[str, object]) -> dict[str, str]:
+    """A writer may come with a role in brackets, and so more than once."""
+    cells = {column: reply.get(key) for column, key in zip(CREDITS, _CREDIT_KEYS, strict=True)}
+    lists = {
+        column: names_in(re.sub(r" ?\([^()]*\)", "", cell)) for column, cell in cells.items() if isinstance(cell, str)
+    }
+    return {column: "|".join(names) for column, names in lists.items() if names}
 
 
 class Omdb(Source):
@@ -57,9 +69,9 @@ class Omdb(Source):
             return Answer("failed", note="OMDb's reply for this film is not valid JSON")
         match reply:
             case {"Response": "True", "Plot": str(plot), "Title": str(title)} if plot not in ("", "N/A"):
-                return Answer("found", plot, http.shown(self._api), title)
+                return Answer("found", plot, http.shown(self._api), title, _credits(reply))
             case {"Response": "True"}:
-                return Answer("none", note="OMDb has no plot")
+                return Answer("none", note="OMDb has no plot", credits=_credits(reply))
             case {"Error": str(error)} if any(miss in error.casefold() for miss in _MISSES):
                 return Answer("none", note="OMDb does not know the id")
         return Answer("failed", note="OMDb answered with an error")

@@ -1,9 +1,9 @@
 """Every answer that a source has given, in one SQLite file, so that no question is asked twice."""
 
+import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple
 from pathlib import Path
 
 from corpora.errors import InputError, PlotrecError
@@ -14,6 +14,7 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS answers (
     source TEXT, key TEXT, status TEXT, plot TEXT, url TEXT, note TEXT, licence TEXT, PRIMARY KEY (source, key)
 );
+CREATE TABLE IF NOT EXISTS credits (source TEXT, key TEXT, credits TEXT, PRIMARY KEY (source, key));
 PRAGMA user_version = {FORMAT};
 """
 
@@ -24,18 +25,26 @@ class Store:
 
     def answers(self, source: Source) -> dict[str, Answer]:
         rows = self._database.execute(
-            "SELECT key, status, plot, url, note FROM answers WHERE source = ?", [source.name]
+            """SELECT key, status, plot, url, note, coalesce(credits, '{}')
+            FROM answers LEFT JOIN credits USING (source, key) WHERE source = ?""",
+            [source.name],
         )
-        return {key: Answer(*answer) for key, *answer in rows}
+        return {
+            key: Answer(status, plot, url, note, json.loads(credits)) for key, status, plot, url, note, credits in rows
+        }
 
-    def keep(self, source: Source, answers: Iterable[tuple[str, Answer]]) -> None:
+    def keep(self, source: Source, answers: Sequence[tuple[str, Answer]]) -> None:
         """All of `answers` or none. A plot that another run has found meanwhile stays."""
         with self._database:
             self._database.executemany(
                 """INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                 status = excluded.status, plot = excluded.plot, url = excluded.url, note = excluded.note
                 WHERE status <> 'found'""",
-                [(source.name, key, *astuple(answer), source.licence) for key, answer in answers],
+                [(source.name, key, a.status, a.plot, a.url, a.note, source.licence) for key, a in answers],
+            )
+            self._database.executemany(
+                "INSERT OR REPLACE INTO credits VALUES (?, ?, ?)",
+                [(source.name, key, json.dumps(answer.credits)) for key, answer in answers if answer.credits],
             )
 
 
@@ -49,7 +58,7 @@ def open_store(path: Path) -> Iterator[Store]:
                 raise InputError(
                     f"{path} has format {version}, and this plotrec reads up to {FORMAT}. Upgrade plotrec."
                 )
-            if not version:
+            if not database.execute("PRAGMA table_info(credits)").fetchall():  # a store may be from before credits
                 database.executescript(_SCHEMA)
             yield Store(database)
     except (sqlite3.Error, OSError) as error:

@@ -1,23 +1,17 @@
 """Plots from English Wikipedia: an IMDb id, then its article by way of Wikidata, then the plot section."""
 
-import re
-import time
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
 import requests
 
-from corpora.errors import InputError
 from scrapers import http
 from scrapers.films import Answer, Film, Source
+from scrapers.wikimedia import Wikimedia, batches
 from scrapers.wikitext import plot_section
 
-PAUSE = 0.35  # under the limit of 200 requests a minute
-PAUSE_AFTER_SLOW_REPLY = 5.0
-_SPARQL = ("https://query.wikidata.org/sparql", "https://query-next.wikidata.org/sparql")
 _API = "https://en.wikipedia.org/w/api.php"
 _IDS_A_QUERY = 200
 _TITLES_A_REQUEST = 50
@@ -47,44 +41,22 @@ class Wikipedia(Source):
     needs_imdb_ids = True
 
     def __init__(self, contact: str | None) -> None:
-        if not (contact and re.fullmatch(r"(?:[!-~]+@|https?://)[!-~]+", contact)):
-            raise InputError("Wikimedia asks who is calling. Give your e-mail address or URL, in ASCII, as --contact.")
-        self._session = http.open_session(contact)
-        self._endpoints = http.addresses("PLOTREC_SPARQL_URLS", *_SPARQL)
+        self._wikimedia = Wikimedia(contact)
         self._api = http.addresses("PLOTREC_WIKIPEDIA_URL", _API)[0]
-        self._next_request = 0.0
 
     def key(self, film: Film) -> str:
         return film.imdb_id
 
     def fetch(self, films: Sequence[Film]) -> Iterator[list[tuple[Film, Answer]]]:
-        for batch in _batches(films, _IDS_A_QUERY):
-            articles = self._articles([film.imdb_id for film in batch])
+        for batch in batches(films, _IDS_A_QUERY):
+            articles = defaultdict(set)  # an id may lead to no article, or to several
+            for imdb_id, title in self._wikimedia.select(_QUERY, batch, "imdb", "title"):
+                articles[imdb_id].add(title)
             title_of = {imdb_id: min(titles) for imdb_id, titles in articles.items() if len(titles) == 1}
             yield [(film, _no_article(articles[film.imdb_id])) for film in batch if film.imdb_id not in title_of]
-            for group in _batches([film for film in batch if film.imdb_id in title_of], _TITLES_A_REQUEST):
+            for group in batches([film for film in batch if film.imdb_id in title_of], _TITLES_A_REQUEST):
                 answers = self._plots({title_of[film.imdb_id] for film in group})
                 yield [(film, answers[title_of[film.imdb_id]]) for film in group]
-
-    def _post(self, url: str, read: Callable[[requests.Response], Any], **options: Any) -> Any:
-        time.sleep(max(0.0, self._next_request - time.monotonic()))
-        started = time.monotonic()
-        reply = http.request(self._session.post, url, read, **options)
-        was_slow = time.monotonic() - started > 1
-        self._next_request = time.monotonic() + (PAUSE_AFTER_SLOW_REPLY if was_slow else PAUSE)
-        return reply
-
-    def _articles(self, imdb_ids: list[str]) -> dict[str, set[str]]:
-        """An id may lead to no article, or to several."""
-        query = _QUERY.format(ids=" ".join(f'"{imdb_id}"' for imdb_id in imdb_ids))
-        headers, failures = {"Accept": "application/sparql-results+json"}, []
-        for endpoint in list(self._endpoints):
-            try:
-                return self._post(endpoint, _read_articles, data={"query": query}, headers=headers)
-            except http.RequestFailed as error:
-                failures.append(str(error))
-                self._endpoints.remove(endpoint)
-        raise http.RequestFailed("\n".join(failures))
 
     def _plots(self, titles: set[str]) -> dict[str, Answer]:
         form = _REVISIONS | {"titles": "|".join(sorted(titles))}
@@ -92,7 +64,7 @@ class Wikipedia(Source):
         position: dict[str, str] = {}
         # Each part of a continued reply holds at least one page.
         for _ in range(len(titles) + 1):
-            reply = self._post(self._api, _read_query, data=form | position)
+            reply = self._wikimedia.post(self._api, _read_query, data=form | position)
             query = reply["query"]
             normalised |= {step["from"]: step["to"] for step in query.get("normalized", ())}
             redirects |= {step["from"]: step for step in query.get("redirects", ())}
@@ -121,23 +93,8 @@ class Wikipedia(Source):
         return Answer("none", note=f"{title} has no plot section")
 
 
-def _batches(films: Sequence[Film], size: int) -> Iterator[Sequence[Film]]:
-    return (films[start : start + size] for start in range(0, len(films), size))
-
-
 def _no_article(titles: set[str]) -> Answer:
     return Answer("none", note=f"could be {' or '.join(sorted(titles))}" if titles else "Wikidata links no article")
-
-
-def _read_articles(response: requests.Response) -> dict[str, set[str]]:
-    response.raise_for_status()
-    articles = defaultdict(set)
-    try:
-        for row in response.json()["results"]["bindings"]:
-            articles[row["imdb"]["value"]].add(unicodedata.normalize("NFC", row["title"]["value"]))
-    except (KeyError, TypeError) as error:
-        raise http.TryAgain("the reply holds no results") from error
-    return articles
 
 
 def _read_query(response: requests.Response) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import plotrec
 from plotrec.cli.main import main
-from scrapers import http, wikipedia
+from scrapers import http, wikimedia
 from tests.servers import serving
 from tests.support import QUICK
 
@@ -18,6 +18,8 @@ ADDRESSES = {
     "PLOTREC_WIKIPEDIA_URL": "/w/api.php",
     "PLOTREC_OMDB_URL": "/omdb",
 }
+
+os.environ["PLOTREC_ENCODER"] = "none"  # only the tests of real data download a network
 
 settings.register_profile(
     "quick", max_examples=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -38,8 +40,8 @@ def private_home(tmp_path, monkeypatch):
 def services(monkeypatch):
     """A server on loopback that stands in for every outside address, and no pauses."""
     monkeypatch.setattr(http, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(wikipedia, "PAUSE", 0)
-    monkeypatch.setattr(wikipedia, "PAUSE_AFTER_SLOW_REPLY", 0)
+    monkeypatch.setattr(wikimedia, "PAUSE", 0)
+    monkeypatch.setattr(wikimedia, "PAUSE_AFTER_SLOW_REPLY", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with serving() as running:
         for variable, path in ADDRESSES.items():

@@ -32,8 +32,8 @@ class Letters(Encoder):
         ]
         return {"letters": np.array(counts, np.float32)}
 
-    def similarity(self, features):
-        return Similarity(unit_rows(self.encode(features)["letters"]), for_neighbours=0.2, for_search=1)
+    def similarities(self, features):
+        return {"letters": Similarity(unit_rows(self.encode(features)["letters"]), for_neighbours=0.2, for_search=1)}
 
     def to_arrays(self):
         return {}

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNLIMITED_WIDTH = 1000
-_PROSE_COLUMNS = ("title", "group", "text", "reason")  # not ids, which come back exactly as given
+_MOST_NAMED = 8
+_PROSE_COLUMNS = ("title", "group", "text", "reason", "query")  # not ids, which come back exactly as given
 
 # Users' text is never read as markup.
 _errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -105,10 +106,7 @@ def describe(summary: dict[str, Any]) -> str:
         roles = dict[str, list[str]]()
         for name, role in columns["read"].items():
             roles.setdefault(role, []).append(name)
-        read = (
-            role if [role] == names else f"{names[0]}{' and on' * (len(names) > 1)} as {role}"
-            for role, names in roles.items()
-        )
+        read = (role if [role] == names else f"{_span(names)} as {role}" for role, names in roles.items())
         unused = f" Not used: {listing(columns['unused'])}." if columns["unused"] else ""
         lines.append(f"Columns of the {kind}: {', '.join(read)}.{unused}")
     if summary["unrated_events"]:
@@ -116,3 +114,7 @@ def describe(summary: dict[str, Any]) -> str:
     if summary["repeats"]:
         lines.append(f"{summary['repeats']:,} events repeat a user and an item. A pair's latest rating counts.")
     return "\n".join([*lines, SAMPLE_WARNING] if summary["generated"] else lines)
+
+
+def _span(names: list[str]) -> str:
+    return " and ".join(names) if len(names) <= _MOST_NAMED else f"{names[0]} and {len(names) - 1} more"

@@ -22,6 +22,7 @@ _MISSES_SHOWN = 10
 def fetch_plots(
     columns: options.Columns,
     source: Annotated[str, Option(metavar="imdb,wikipedia,omdb", help="Each fills what the last left.")] = "imdb",
+    credits: Annotated[bool, Option("--credits", help="Also get directors, writers and cast from Wikidata.")] = False,
     imdb_lists: Annotated[str | None, Option(metavar="DIR|URL", help="IMDb's plot.list.gz, of any edition.")] = None,
     contact: Annotated[str | None, Option(envvar="PLOTREC_CONTACT", help="Your e-mail or URL, for Wikimedia.")] = None,
     links: Annotated[Path | None, Option(help="IMDb ids: item, imdbId. For wikipedia and omdb.")] = None,
@@ -42,6 +43,7 @@ def fetch_plots(
     from scrapers.datasets import SAMPLE, open_source
     from scrapers.harvest import harvest
     from scrapers.store import open_store
+    from scrapers.wikidata import Wikidata
 
     options.check_outputs(out, inputs=(data, items, users, plots, links, corrections))
     if data == SAMPLE:
@@ -50,6 +52,7 @@ def fetch_plots(
         items, data = Path(data), None  # one file by itself is of use here only if it lists titles
     data = data or (None if items else movielens.DEFAULT_RELEASE)
     data = data and (movielens.adopt_release(Path(data)) or data)
+    for_credits = Wikidata(contact) if credits else None
     with progress_bars() as progress:
         sources = [_source(name, imdb_lists, contact, progress) for name in dict.fromkeys(source.split(","))]
         with (
@@ -67,14 +70,14 @@ def fetch_plots(
             target.parent.mkdir(parents=True, exist_ok=True)
             result = harvest(
                 films, sources, lambda: catalogue.imdb_ids(listed, links or found.get("links"), progress),
-                store, target, progress, plots,
+                store, target, progress, plots, for_credits,
             )  # fmt: skip
     if result.plots or not result.errors:
         _report(result, target)
     if result.errors:
         kind = InputError if isinstance(result.errors[0], InputError) else PlotrecError
         raise kind("\n".join([*map(str, result.errors), "Nothing is lost: the same command goes on from here."]))
-    if not result.plots:
+    if not (result.plots or result.credits):
         raise InputError("No film got a plot. Check that the items have titles and years, or give --links.")
     given = [] if data in (None, movielens.DEFAULT_RELEASE) else ["--data", str(data)]
     if data:
@@ -142,3 +145,5 @@ def _report(result: "Harvest", target: Path) -> None:
     )
     if result.plots:
         print(f"\nSaved {len(result.plots):,} plots in {target}")
+    if result.credits:
+        print(f"{len(result.credits):,} films have credits there.")

@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from plotrec.recommender.recommender import Recommender
 
 _DATA, _READING, _FITTING, _WORKERS = "Data", "Reading", "Fitting", "Long runs"
+FILTERS = "Filters"
 _COLUMNS = "Column names, where the usual ones are not used. Repeat one if the tables differ"
 
-Items = Annotated[Path | None, Option(help="Items: item, and any of title, genres, year, plot.", rich_help_panel=_DATA)]
+Items = Annotated[
+    Path | None, Option(help="Items: item, and any title, genres, year, plot, other columns.", rich_help_panel=_DATA)
+]
+ItemVectors = Annotated[Path | None, Option(help="Your own embeddings: item, then numbers.", rich_help_panel=_DATA)]
 Column = Annotated[list[str] | None, Option(metavar="NAME", rich_help_panel=_COLUMNS)]
+Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=FILTERS)]
+Year = Annotated[int | None, Option(rich_help_panel=FILTERS)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `plotrec train` wrote.")]
 ModelName = Annotated[str | None, Option(help="One that `plotrec models` lists. Default: mkcnn-nmf.")]
 TableOut = Annotated[Path | None, Option("--out", help="Write the CSV here, and not to standard output.")]
@@ -99,6 +105,7 @@ class Data:
     items: Items = None
     users: Annotated[Path | None, Option(help="Users: user, and any attributes.", rich_help_panel=_DATA)] = None
     plots: Annotated[Path | None, Option(help="Plots: item, plot.", rich_help_panel=_DATA)] = None
+    item_vectors: ItemVectors = None
 
     def files(self) -> list[Path | str | None]:
         """Including the tables in a folder."""
@@ -117,6 +124,29 @@ class Data:
             dataset = load(**vars(self), **columns.arguments(), progress=progress)
         note(describe(dataset.summary()))
         return dataset
+
+
+@dataclass(frozen=True)
+class Filters:
+    genres: Annotated[list[str] | None, Option("--genres", "--genre", metavar="A,B", rich_help_panel=FILTERS)] = None
+    exclude_genres: Genres = None
+    min_year: Year = None
+    max_year: Year = None
+    include: Annotated[
+        Path | None, Option(help="List only these: an id or a title on each line.", rich_help_panel=FILTERS)
+    ] = None
+    exclude: Annotated[Path | None, Option(help="List none of these.", rich_help_panel=FILTERS)] = None
+    only_new: Annotated[
+        bool, Option("--only-new", help="Only items that nobody has rated.", rich_help_panel=FILTERS)
+    ] = False
+
+    def arguments(self, encoding: str | None = None) -> dict[str, Any]:
+        files = {name: path for name in ("include", "exclude") if (path := getattr(self, name))}
+        if not files:
+            return vars(self)
+        from corpora.tables import read_names
+
+        return vars(self) | {name: read_names(path, encoding) for name, path in files.items()}
 
 
 @dataclass(frozen=True)
@@ -183,10 +213,10 @@ class Workers:
     ] = True
 
 
-def split_assignments(option: str, assignments: list[str] | None) -> dict[str, str]:
+def split_assignments(option: str, assignments: list[str] | None, example: str = "factors=32") -> dict[str, str]:
     for assignment in assignments or ():
         if "=" not in assignment:
-            raise InputError(f"{option} takes KEY=VALUE, as in `{option} factors=32`, not {assignment!r}.")
+            raise InputError(f"{option} takes KEY=VALUE, as in `{option} {example}`, not {assignment!r}.")
     return {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in assignments or ())}
 
 

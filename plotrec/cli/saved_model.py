@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,15 +13,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USERS_AT_ONCE = 20_000
-_FILTERS = "Filters"
 
 Count = Annotated[int, Option("-n", help="How many.")]
 OwnRatings = Annotated[
     Path | None,
     Option(help="A new user's items or titles, oldest first, with any ratings. A site's export will do."),
 ]
-Genres = Annotated[list[str] | None, Option(metavar="A,B", rich_help_panel=_FILTERS)]
-Year = Annotated[int | None, Option(rich_help_panel=_FILTERS)]
 
 
 def predict(
@@ -33,6 +30,9 @@ def predict(
     ] = None,
     genres: Annotated[str | None, Option(metavar="A,B", help="That item's genres.")] = None,
     year: Annotated[int | None, Option(help="That item's year.")] = None,
+    attribute: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Its title, or another column that the model learned from.")
+    ] = None,
     user: Annotated[
         str | None, Option(help="Whose rating of it. Default: the audience, and its keenest users.")
     ] = None,
@@ -45,12 +45,23 @@ def predict(
     from corpora.tables import check_named_columns, open_table
     from plotrec.cli.display import write_csv
 
-    if (pairs is None) == (plot is None) or (pairs and (genres or year or user)):
-        raise InputError("Give either a PAIRS file, or --plot TEXT with any of --genres, --year and --user.")
+    if (pairs is None) == (plot is None) or (pairs and (genres or year or attribute or user)):
+        raise InputError(
+            "Give either a PAIRS file, or --plot TEXT with any of --genres, --year, --attribute and --user."
+        )
     options.check_outputs(out, inputs=(model, pairs))
     recommender = options.load_model(model)
     if pairs is None:
-        write_csv([recommender.predict_plot(plot or "", genres=genres, year=year, user=user, n=n)], out)
+        attributes = dict[str, list[str]]()
+        for assignment in attribute or ():  # a key may come again, for each name of a list
+            ((key, value),) = options.split_assignments("--attribute", [assignment], "title=Heat").items()
+            attributes.setdefault(key, []).append(value)
+        item: dict[str, Any] = {
+            "genres": genres,
+            "year": year,
+            "attributes": {key: "|".join(own) for key, own in attributes.items()},
+        }
+        write_csv([recommender.predict_plot(plot or "", user=user, n=n, **item)], out)
         return
     given = open_table(pairs, PAIRS.with_reading(reading := Reading.of(**columns.arguments())))
     check_named_columns(reading, [given])
@@ -60,6 +71,7 @@ def predict(
 
 def recommend(
     columns: options.Columns,
+    filters: options.Filters,
     model: options.ModelFile,
     user: Annotated[list[str] | None, Option(metavar="ID", help="Repeat it, or use commas, for several.")] = None,
     ratings: OwnRatings = None,
@@ -70,21 +82,11 @@ def recommend(
     ] = "auto",
     groups: Annotated[int | None, Option(help="So many genres, of four items each, in place of -n.")] = None,
     allow_seen: Annotated[bool, Option("--allow-seen", help="Let the items of the user's history return.")] = False,
+    new_share: Annotated[float, Option(help="Keep this share of the places for items that nobody has rated.")] = 0,
     reasons: Annotated[bool, Option("--reasons", help="Add what in the history does most for each item.")] = False,
     out: options.TableOut = None,
-    genres: Annotated[list[str] | None, Option("--genres", "--genre", metavar="A,B", rich_help_panel=_FILTERS)] = None,
-    exclude_genres: Genres = None,
-    min_year: Year = None,
-    max_year: Year = None,
-    include: Annotated[
-        Path | None, Option(help="List only these: an id or a title on each line.", rich_help_panel=_FILTERS)
-    ] = None,
-    exclude: Annotated[Path | None, Option(help="List none of these.", rich_help_panel=_FILTERS)] = None,
-    only_new: Annotated[
-        bool, Option("--only-new", help="Only items that nobody has rated.", rich_help_panel=_FILTERS)
-    ] = False,
     max_per_series: Annotated[
-        int | None, Option(help="At most so many of one series.", rich_help_panel=_FILTERS)
+        int | None, Option(help="At most so many of one series.", rich_help_panel=options.FILTERS)
     ] = None,
 ) -> None:
     """List the items that a user has not rated, and is likeliest to watch and like."""
@@ -93,16 +95,14 @@ def recommend(
 
     if bool(user) + bool(ratings) + everyone != 1:
         raise InputError("Say who is asking: give one of --user ID, --ratings FILE and --all.")
-    options.check_outputs(out, inputs=(model, ratings, include, exclude))
+    options.check_outputs(out, inputs=(model, ratings, filters.include, filters.exclude))
     recommender = options.load_model(model)
     users = recommender.user_ids if everyone else []
     for text in user or ():  # an id may itself hold a comma
         users += text.split(",") if recommender.users.ids.find([text])[0] == ABSENT else [text]
     wishes = {
-        "by": by, "groups": groups, "max_per_series": max_per_series, "only_new": only_new,
-        "allow_seen": allow_seen, "reasons": reasons,
-        "genres": genres, "exclude_genres": exclude_genres, "min_year": min_year, "max_year": max_year,
-        "include": _names(include, columns), "exclude": _names(exclude, columns), **columns.arguments(),
+        "by": by, "groups": groups, "max_per_series": max_per_series, "allow_seen": allow_seen, "new_share": new_share,
+        "reasons": reasons, **filters.arguments(columns.encoding), **columns.arguments(),
     }  # fmt: skip
     kept = total = 0
 
@@ -120,31 +120,28 @@ def recommend(
         note(f"Retention: {kept / total:.1%} of the grouped items were in the top 50.")
 
 
-def _names(path: Path | None, columns: options.Columns) -> list[str] | None:
-    if path is None:
-        return None
-    from corpora.tables import read_names
-
-    return read_names(path, columns.encoding)
-
-
 def similar(
+    filters: options.Filters,
     model: options.ModelFile,
-    item: Annotated[str | None, Option(metavar="ID|TITLE", help="Items like this one.")] = None,
-    plot: Annotated[str | None, Option(help="Items whose plots are like this text.")] = None,
-    user: Annotated[str | None, Option(metavar="ID", help="Users like this one.")] = None,
+    item: Annotated[list[str] | None, Option(metavar="ID|TITLE", help="Items like this one.")] = None,
+    plot: Annotated[list[str] | None, Option(help="Items that fit this plot, or these few words.")] = None,
+    user: Annotated[list[str] | None, Option(metavar="ID", help="Users like this one.")] = None,
     liked: Annotated[bool, Option("--liked", help="With --user: what those users liked.")] = False,
     n: Count = 10,
     out: options.TableOut = None,
 ) -> None:
-    """Find items like an item or a plot, or users like a user."""
+    """Find items like an item or a plot, or users like a user. Repeat the option to ask about several."""
     from plotrec.cli.display import note, write_csv
 
-    options.check_outputs(out, inputs=(model,))
+    options.check_outputs(out, inputs=(model, filters.include, filters.exclude))
     recommender = options.load_model(model)
-    table = recommender.similar(item, n, plot=plot, user=user, liked=liked)
-    if item is not None:
-        note(f"Like {recommender.items.titles[recommender.items.index.find(item)] or item}:")
+    given = {"item": item, "plot": plot, "user": user}
+    asked = {name: queries if len(queries) > 1 else queries[0] for name, queries in given.items() if queries}
+    table = recommender.similar(n=n, liked=liked, **asked, **filters.arguments())
+    if item:
+        note(
+            f"Like {'; '.join(recommender.items.titles[recommender.items.index.find(name)] or name for name in item)}:"
+        )
     write_csv([table], out)
 
 
@@ -200,13 +197,14 @@ def add(
     columns: options.Columns,
     model: options.ModelFile,
     out: Annotated[Path, Option(help="Where to save the larger model. It may be MODEL itself.")],
-    items: Annotated[Path | None, Option(help="New items: item, and any of title, genres, year, plot.")] = None,
+    items: Annotated[Path | None, Option(help="New items, with the columns of those in training.")] = None,
+    item_vectors: options.ItemVectors = None,
     ratings: Annotated[Path | None, Option(help="New ratings, by known users or new ones.")] = None,
 ) -> None:
     """Fold new items and ratings into a saved model, without retraining."""
-    options.check_outputs(out, inputs=(items, ratings))
+    options.check_outputs(out, inputs=(items, ratings, item_vectors))
     before = options.load_model(model)
-    after = before.add(items, ratings, **columns.arguments())
+    after = before.add(items, ratings, item_vectors, **columns.arguments())
     after.save(out)
     print(
         f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "

@@ -31,7 +31,11 @@ def train(
         trained = plotrec.train(dataset, name, progress=progress, **arguments)
     trained.save(out)
     if any(trained.kernel_weights.values()):
-        print_table(("kernel", "weight"), ((kernel, f"{w:.3f}") for kernel, w in trained.kernel_weights.items()))
+        gains = ((kernel, f"{alone:.1%}", f"{adds:+.1%}") for kernel, alone, adds in trained.kernel_gains.itertuples())
+        print_table(("kernel", "explains alone", "adds to the others"), gains)
+        print(
+            f"Of the variance in held-out items' {'quality and tastes' if trained.predicts_ratings else 'audiences'}.\n"
+        )
     if trained.ranker:
         weights = (
             "a learned second stage"

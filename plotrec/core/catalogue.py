@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.ids import Ids
-from plotrec.core.arrays import Arrays, Floats, Mask, Positions
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Reals
 from plotrec.core.history import History
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from corpora.title_index import TitleIndex
+
+YEAR = 365.25 * 86_400
 
 
 @dataclass(frozen=True)
@@ -68,14 +70,32 @@ class Items:
     """How many relevant ratings each item has."""
     is_listed: Mask
     """False for an item with no title and no ratings, among titled ones. A list shows it only when asked to."""
+    was_stale: Mask
+    """Whether, in training, it was an old item that nobody had wanted."""
 
     @classmethod
-    def of(cls, table: "pd.DataFrame", counts: Positions, likes: Positions, packed_plots: NDArray[np.uint8]) -> "Items":
+    def of(
+        cls,
+        table: "pd.DataFrame",
+        counts: Positions,
+        likes: Positions,
+        packed_plots: NDArray[np.uint8],
+        was_stale: Mask,
+    ) -> "Items":
         text = (table[column].tolist() for column in ("title", "genres", "series"))
         years, has_title = table["year"].to_numpy(np.float32), (table["title"] != "").to_numpy()
         is_listed = has_title | (counts > 0) | (not has_title.any())
         return cls(
-            table.index.tolist(), next(text), next(text), next(text), years, packed_plots, counts, likes, is_listed
+            table.index.tolist(),
+            next(text),
+            next(text),
+            next(text),
+            years,
+            packed_plots,
+            counts,
+            likes,
+            is_listed,
+            was_stale,
         )
 
     def __len__(self) -> int:
@@ -100,13 +120,18 @@ class Items:
     def extended(self, table: "pd.DataFrame", keep_plots: bool = True) -> "Items":
         """With the rows of `table` after these, as items that nobody has rated."""
         nothing = np.zeros(len(table), int)
-        new = Items.of(table, nothing, nothing, self.packed_plots)
+        new = Items.of(table, nothing, nothing, self.packed_plots, nothing > 0)
         return Items(
             self.names + new.names, self.titles + new.titles, self.genres + new.genres, self.series + new.series,
             np.append(self.years, new.years),
             pack_plots(self.plots + table["plot"].tolist()) if keep_plots else self.packed_plots,
             np.append(self.counts, nothing), np.append(self.likes, nothing), np.append(self.is_listed, nothing == 0),
+            np.append(self.was_stale, new.was_stale),
         )  # fmt: skip
+
+    @cached_property
+    def is_stale(self) -> Mask:
+        return self.was_stale & (self.counts == 0)
 
     @cached_property
     def title_array(self) -> NDArray[np.object_]:
@@ -155,14 +180,24 @@ class Items:
         return {
             "ids": self.names, "titles": self.titles, "genres": self.genres, "series": self.series, "years": self.years,
             "plots": self.packed_plots, "counts": self.counts, "likes": self.likes, "is_listed": self.is_listed,
+            "was_stale": self.was_stale,
         }  # fmt: skip
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "Items":
         return cls(
             saved["ids"], saved["titles"], saved["genres"], saved["series"], saved["years"],
-            saved["plots"], saved["counts"], saved["likes"], saved["is_listed"],
+            saved["plots"], saved["counts"], saved["likes"], saved["is_listed"], saved["was_stale"],
         )  # fmt: skip
+
+
+def are_stale(years: Reals, counts: Positions, now: float | None) -> Mask:
+    """Which items are from before last year, so that one without events is no new release.
+
+    Without a date for `now`, this year is the latest that a used item has.
+    """
+    latest = np.nanmax(years[counts > 0], initial=-np.inf)
+    return years < (latest if now is None or now < 10 * YEAR else 1970 + now // YEAR) - 1
 
 
 def pack_plots(plots: list[str]) -> NDArray[np.uint8]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from plotrec.core.arrays import Arrays, Floats, Positions, Reals
 
+_ROWS_STUDIED = 20_000
+
 
 @dataclass(frozen=True)
 class LinearMap:
@@ -39,3 +41,10 @@ def unit_rows(rows: Reals, empty: float = 0.0) -> Floats:
     """Rows of length 1. A row of zeros is filled with `empty`."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.where(lengths > 0, rows / lengths.clip(1e-6), empty).astype(np.float32, copy=False)
+
+
+def leading_directions(rows: Reals, rank: int) -> LinearMap:
+    """Principal components, found from an even sample if there are very many rows."""
+    some = rows[:: len(rows) // _ROWS_STUDIED + 1].astype(np.float32)
+    axes = principal_axes(some - (centre := some.mean(axis=0)), rank)
+    return LinearMap(centre, axes, np.zeros(axes.shape[1], np.float32))

@@ -44,6 +44,8 @@ class Runtime:
     progress: Progress = silent
     curves: dict[str, list[float]] = field(default_factory=dict)
     """A model may leave its learning curves here, under what they measure."""
+    notes: list[str] = field(default_factory=list)
+    """And here, what its user must know of the fit, such as a part that it went without."""
 
     @classmethod
     def of(cls, seed: int, device: str, threads: int | None, progress: Progress | None) -> "Runtime":

@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from plotrec.core.arrays import Arrays, Floats, Reals
 from plotrec.core.linalg import LinearMap
@@ -27,6 +30,15 @@ class Targets:
     regress: Callable[[Floats, Reals], LinearMap]
     """Ridge regression from a block onto `values`, under the given weights."""
 
+    @cached_property
+    def weights(self) -> Floats:
+        """`importance`, with a mean of 1 over the rated items."""
+        return (self.importance / self.importance[self.importance > 0].mean()).astype(np.float32)
+
+    @cached_property
+    def centred(self) -> Floats:
+        return (self.values - np.average(self.values, axis=0, weights=self.importance)).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class Similarity:
@@ -34,7 +46,7 @@ class Similarity:
 
     rows: Any
     for_neighbours: float
-    """Its weight in finding an item's neighbours."""
+    """Its first weight in finding an item's neighbours. Training learns a better one."""
     for_search: float
     """Its weight in finding the items like a text."""
 
@@ -47,10 +59,14 @@ class Encoder(ABC):
 
     name: ClassVar[str]
     kernels: ClassVar[tuple[str, ...]]
-    """The names of its blocks."""
+    """The names of its blocks. One may stand for several, which are then called `KERNEL/PART`."""
     personal_kernels: ClassVar[tuple[str, ...]] = ()
     """Those on whose raw features each user also gets weights, for items without ratings."""
-    reads_plots: ClassVar[bool] = True
+    reads_text: ClassVar[bool] = True
+    needs_words: ClassVar[bool] = True
+    """Whether it reads plots by the catalogue's own vocabulary, and so can do nothing without them."""
+    searched_column: ClassVar[str] = "plot"
+    """What a search's text stands in for."""
     builds_on: ClassVar[tuple[str, ...]] = ()
     """Encoders that are fitted with this one, so that neighbours and search have them, even if no kernel does."""
 
@@ -71,8 +87,17 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, features: Features) -> Blocks: ...
 
-    def similarity(self, features: Features) -> Similarity | None:
-        return None
+    def similarities(self, features: Features) -> dict[str, Similarity]:
+        return {}
+
+    def queries(self, features: Features) -> dict[str, Similarity]:
+        """The same, for the side of a search that asks."""
+        return self.similarities(features)
+
+    @property
+    def columns(self) -> list[str]:
+        """The items' other columns that it learned from."""
+        return []
 
     @abstractmethod
     def to_arrays(self) -> Arrays: ...

@@ -58,7 +58,7 @@ class Cnn(Encoder):
         encoder = cls(as_cnn_input(words @ principal_axes(words, _WORD_RANK)).astype(np.float16), [], [])
         folds = np.full(len(importance), -1)
         folds[importance > 0] = rng.permutation(np.count_nonzero(importance)) % _NETWORKS
-        centred = targets.values - np.average(targets.values, axis=0, weights=importance)
+        centred = targets.centred
         blocks, epochs = {layer: np.zeros_like(targets.values) for layer in LAYERS}, settings["cnn_epochs"]
         with runtime.torch() as device:
             for fold in range(_NETWORKS):

@@ -1,7 +1,8 @@
 """All that a model can know without ratings, computed when first asked for and shared by folds and models."""
 
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import cached_property, wraps
 from inspect import signature
@@ -12,12 +13,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from corpora.attributes import Kind, attribute_columns, kind_of, names_in, numbers_in
 from corpora.titles import names_of, words_of
-from plotrec.core.arrays import Floats, Positions
+from plotrec.core.arrays import Floats, Halves, Mask, Positions, Reals
 from plotrec.core.catalogue import pack_plots
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.genres_and_years import GenresAndYears
+from plotrec.encoders.networks.pretrained import Pretrained
 from plotrec.encoders.user_attributes import user_levels
+from plotrec.encoders.vector_cache import VectorCache
+from scrapers.hub import Unreachable, network_files
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -30,6 +35,8 @@ T = TypeVar("T")
 
 _TFIDF_RANK = 200
 _TOPIC_PASSES = 10
+_NAMES_IN_TEXT = 4
+_MOST_PLAIN_SHARE = 0.1
 _GENRES_SHARE, _PLOT_SHARE = 0.5, 1.5  # against the title
 
 
@@ -59,6 +66,7 @@ class Features:
     Args:
         items: a row for each item, with the columns of a `Dataset`'s.
         vocabulary: that of a trained model. Without it, one is fitted on these items.
+        is_catalogue: whether they are those of training. Only then are their texts' vectors kept on disk.
     """
 
     def __init__(
@@ -67,11 +75,14 @@ class Features:
         users: pd.DataFrame | None = None,
         runtime: Runtime | None = None,
         vocabulary: "Vocabulary | None" = None,
+        is_catalogue: bool = False,
+        is_generated: bool = False,
     ) -> None:
+        self._is_catalogue, self.is_generated = is_catalogue, is_generated
         self.items, self._users, self._runtime, self._vocabulary = (
             items,
             users,
-            runtime or Runtime(threads=1),
+            runtime or Runtime(),
             vocabulary,
         )
         self.computed: dict[tuple[Any, ...], Any] = {}
@@ -79,7 +90,7 @@ class Features:
 
     @classmethod
     def of(cls, data: "Dataset", runtime: Runtime) -> "Features":
-        return cls(data.items, data.users, runtime)
+        return cls(data.items, data.users, runtime, is_catalogue=True, is_generated=data.is_generated)
 
     @cached_property
     def packed_plots(self) -> NDArray[np.uint8]:
@@ -97,16 +108,87 @@ class Features:
     def user_levels(self) -> dict[str, NDArray[np.intp]]:
         return {} if self._users is None else user_levels(self._users)
 
-    def describes(self, item_counts: Positions) -> bool:
+    def describes(self, item_counts: Positions | Mask) -> bool:
         """Whether any of the items that have a count also has a plot with usable words."""
         has_words = bool(self.items["plot"].any()) and len(self.vocabulary()) > 1
         return has_words and bool(item_counts @ self.plots().lengths)
 
     @_shared
     def _tokens(self) -> list[list[str]]:
+        return self._tokenized(self.items["plot"])
+
+    def _tokenized(self, texts: Iterable[str]) -> list[list[str]]:
         from corpora.vocabulary import STOP_WORDS, tokenize
 
-        return tokenize(self.items["plot"], STOP_WORDS if self._vocabulary is None else self._vocabulary.stop_words)
+        return tokenize(texts, STOP_WORDS if self._vocabulary is None else self._vocabulary.stop_words)
+
+    @cached_property
+    def _titles(self) -> list[str]:
+        return [next(iter(names_of(title)), "") for title in self.items["title"]]
+
+    @_shared
+    def title_words(self) -> list[list[str]]:
+        return self._tokenized(self._titles)
+
+    @_shared
+    def is_name(self) -> Mask:
+        """For each word of the vocabulary, whether the plots hardly ever spell it without a capital."""
+        spellings, plain = Counter(word for plot in self.items["plot"] for word in plot.split()), Counter[str]()
+        uncapitalised = [word for word in spellings if word.islower()]
+        for word, stems in zip(uncapitalised, self._tokenized(uncapitalised), strict=True):
+            plain.update(dict.fromkeys(stems, spellings[word]))
+        totals = np.asarray(self.plots().counts.sum(axis=0)).ravel()
+        return np.array([plain[word] for word in self.vocabulary().words]) < _MOST_PLAIN_SHARE * totals
+
+    @_shared
+    def column_kinds(self) -> dict[str, Kind]:
+        kinds = {column: kind_of(column, self.items[column]) for column in attribute_columns(self.items)}
+        return {column: kind for column, kind in kinds.items() if kind}
+
+    def _cells(self, column: str) -> pd.Series:
+        return self.items[column] if column in self.items else pd.Series("", self.items.index)
+
+    @_shared
+    def names(self, column: str) -> list[list[str]]:
+        return [names_in(cell.casefold()) for cell in self._cells(column)]
+
+    def numbers(self, column: str) -> Reals:
+        return numbers_in(self._cells(column))
+
+    @_shared
+    def texts(self) -> list[str]:
+        """Each item as a sentence encoder reads it: its title, genres, first few names of each kind, and plot."""
+        parts = [self._titles, self.items["genres"].str.replace("|", ", ")]
+        for column in sorted(attribute_columns(self.items)):
+            lists = (
+                names_in(cell)[:_NAMES_IN_TEXT] for cell in self.items[column].mask(~np.isnan(self.numbers(column)), "")
+            )
+            parts.append([f"{column}: {', '.join(names)}" if names else "" for names in lists])
+        is_written = (self.items[["title", "plot"]] != "").any(axis="columns")
+        rows = zip(is_written, *parts, self.items["plot"], strict=True)
+        return [". ".join(filter(None, row)) if has_text else "" for has_text, *row in rows]
+
+    @_shared
+    def pretrained(self, name: str) -> Pretrained | Unreachable:
+        try:
+            return Pretrained.read(name.partition("@")[0], *network_files(name))
+        except Unreachable as error:
+            return error
+
+    @_shared
+    def sentence_vectors(self, network: Pretrained) -> Halves:
+        """(items, layers, dimensions), with NaN for an item without text."""
+        texts = list(dict.fromkeys(filter(None, self.texts())))
+        cache = VectorCache(network.digest) if self._is_catalogue else None
+        known = cache.find(texts) if cache else {}
+        if unread := [text for text in texts if text not in known]:
+            for fresh in network.read_in_parts(unread, self._runtime):
+                known |= fresh
+                if cache:
+                    cache.keep(fresh)
+        blank = np.full((len(network.layers), network.width), np.nan, np.float16)
+        rows = b"".join(known.get(text) or blank.tobytes() for text in self.texts())
+        return np.frombuffer(rows, np.float16).reshape(-1, *blank.shape)
 
     @_shared
     def vocabulary(self) -> "Vocabulary":
@@ -146,7 +228,7 @@ class Features:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.preprocessing import normalize
 
-        titles = [words_of(next(iter(names_of(title)), "")) for title in self.items["title"]]
+        titles = list(map(words_of, self._titles))
         phrases = [[*words, *map(" ".join, pairwise(words))] for words in titles]
         genres = [list(filter(None, names.casefold().split("|"))) for names in self.items["genres"]]
         parts = [sparse.csr_matrix((len(titles), 1), dtype=np.float32)]

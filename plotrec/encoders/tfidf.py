@@ -11,6 +11,8 @@ from plotrec.core.runtime import Runtime
 from plotrec.encoders.base import Blocks, Encoder, Settings, Similarity, Targets
 from plotrec.encoders.features import Features
 
+_NAME_SHARE = np.float32(0.2)
+
 
 @dataclass(frozen=True)
 class Tfidf(Encoder):
@@ -19,12 +21,15 @@ class Tfidf(Encoder):
 
     axes: Halves
     """A row for each word."""
-    for_neighbours: float = 1.0
+    in_queries: Floats
+    """What each word counts for in a search. A name counts for little: one Sarah has nothing to do with another."""
     for_search: float = 2.0
 
     @classmethod
     def fit(cls, features: Features, targets: Targets, settings: Settings, runtime: Runtime) -> tuple[Self, Blocks]:
-        encoder = cls(features.tfidf_axes().astype(np.float16))
+        encoder = cls(
+            features.tfidf_axes().astype(np.float16), np.where(features.is_name(), _NAME_SHARE, np.float32(1))
+        )
         return encoder, encoder.encode(features)
 
     @cached_property
@@ -34,12 +39,17 @@ class Tfidf(Encoder):
     def encode(self, features: Features) -> Blocks:
         return {"tf-idf": features.plots().tfidf @ self._axes}
 
-    def similarity(self, features: Features) -> Similarity:
-        return Similarity(features.plots().tfidf, self.for_neighbours, self.for_search)
+    def similarities(self, features: Features) -> dict[str, Similarity]:
+        return {self.name: Similarity(features.plots().tfidf, 1, self.for_search)}
+
+    def queries(self, features: Features) -> dict[str, Similarity]:
+        from sklearn.preprocessing import normalize
+
+        return {self.name: Similarity(normalize(features.plots().tfidf.multiply(self.in_queries)), 1, self.for_search)}
 
     def to_arrays(self) -> Arrays:
-        return {"axes": self.axes, "for_neighbours": self.for_neighbours, "for_search": self.for_search}
+        return {"axes": self.axes, "in_queries": self.in_queries, "for_search": self.for_search}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> Self:
-        return cls(saved["axes"], saved["for_neighbours"], saved["for_search"])
+        return cls(saved["axes"], saved["in_queries"], saved["for_search"])

@@ -40,11 +40,11 @@ class WordVectors(Encoder):
     def encode(self, features: Features) -> Blocks:
         return {"word-vectors": unit_rows(features.plots().tfidf @ self._vectors, empty=np.nan)}
 
-    def similarity(self, features: Features) -> Similarity:
+    def similarities(self, features: Features) -> dict[str, Similarity]:
         """Without the direction that all plots have in common."""
         means = features.plots().tfidf @ self._vectors
         common = unit_rows(np.exp(-features.vocabulary().idf)[None] @ self._vectors)[0]
-        return Similarity(unit_rows(means - np.outer(means @ common, common)), 0.0, self.for_search)
+        return {self.name: Similarity(unit_rows(means - np.outer(means @ common, common)), 0.0, self.for_search)}
 
     def to_arrays(self) -> Arrays:
         return {"vectors": self.vectors, "for_search": self.for_search}

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import logging
+import os
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from plotrec.storage.model_file import read_model, write_model
 
 log = logging.getLogger(__name__)
 
-LIBRARIES = ("numpy", "scipy", "numba", "torch", "gensim", "scikit-learn", "nltk")
+LIBRARIES = ("numpy", "scipy", "numba", "torch", "gensim", "scikit-learn", "nltk", "transformers")
 
 
 @cache
@@ -34,7 +35,16 @@ class Checkpoints:
     def __init__(self, plan: Plan) -> None:
         data, self._folder = plan.data, home() / "runs"
         tables = (table.to_csv() for table in (data.items, data.users))
-        choices = (plan.split, plan.seed, plan.device, plan.relevant, plan.scores_lists, data.has_ratings, versions())
+        choices: tuple[object, ...] = (
+            plan.split,
+            plan.seed,
+            plan.device,
+            plan.relevant,
+            plan.scores_lists,
+            data.has_ratings,
+            versions(),
+        )
+        choices += (os.environ.get("PLOTREC_ENCODER"), data.is_generated)
         common = _digest([*flatten(data.events).values(), *tables, choices])
         self._folds = [_digest([common, *flatten(fold).values()]) for fold in plan.folds]
 

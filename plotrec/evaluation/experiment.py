@@ -12,6 +12,7 @@ from corpora.progress import Progress
 from corpora.tables import Source
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
+from plotrec.encoders.sentences import WITHOUT_ENCODER
 from plotrec.evaluation import splits
 from plotrec.evaluation.checkpoints import Checkpoints, versions
 from plotrec.evaluation.lineups import model_specs, predicts_ratings, with_days, with_goal
@@ -162,6 +163,7 @@ def _outcomes(
         runner = Runner(plan, runtime, {False: features})
         fresh = ((task, runner.attempt(task)) for task in pending)
     for task, outcome in fresh:
-        if checkpoints and isinstance(outcome, Outcome):
+        # A fit that went without its encoder must not stand in for one that could have it.
+        if checkpoints and isinstance(outcome, Outcome) and not any(WITHOUT_ENCODER in n for n in outcome.notes):
             checkpoints.keep(task, outcome)
         yield task, outcome, False

@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec import structs
 
+from corpora.attributes import CORE_COLUMNS
 from corpora.dataset import Dataset
 from corpora.errors import InputError, option
 from plotrec.encoders.features import Features
+from plotrec.encoders.sentences import encoder_for
 from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
 from plotrec.models.default.model import ABLATIONS
@@ -74,15 +76,23 @@ def with_days(spec: ModelSpec, days: float) -> ModelSpec:
 
 
 def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[ModelSpec]:
-    if not features.describes(data.item_counts):
+    """Only those that take away something that this data feeds."""
+    has_plots, has_text = features.describes(data.item_counts), any(features.texts())
+    has_columns = len(data.items.columns) > len(CORE_COLUMNS)
+    if not (has_text or has_columns):
         raise InputError(f"The ablations are about plots, and the data has none. Give {option('plots', 'FILE')}.")
+    applies = {
+        "no plots": has_text,
+        "no sentence encoder": has_text
+        and encoder_for(settings["encoder"], features, data.item_counts > 0) is not None,
+        "no other columns": has_columns,
+        "no content neighbours": True,
+    }
     name = registry.DEFAULT
     changed = [
         ModelSpec(label, name, registry.configure([name], settings | change)[name])
         for label, change in ABLATIONS.items()
+        if applies.get(label, has_plots)
     ]
-    return [
-        changed[0],
-        ModelSpec("shuffled plots", name, registry.configure([name], settings)[name], True),
-        *changed[1:],
-    ]
+    shuffled = [ModelSpec("shuffled plots", name, registry.configure([name], settings)[name], True)] * has_plots
+    return [changed[0], *shuffled, *changed[1:]]

@@ -85,9 +85,16 @@ class Scores:
 
     def kernel_weights(self) -> pd.DataFrame:
         """The mean over the folds, a column for each model that learns them."""
-        means = {label: pd.DataFrame(t.kernel_weights.values()).mean() for label, t in self.tallies.items()}
-        weights = {label: mean for label, mean in means.items() if mean.sum()}
-        return pd.concat(weights, axis="columns") if weights else pd.DataFrame()
+        return _means({label: tally.kernel_weights for label, tally in self.tallies.items()})
+
+    def kernel_gains(self) -> pd.DataFrame:
+        """Likewise, the share of held-out items' variance that each kernel explains alone."""
+        return _means({label: tally.kernel_gains for label, tally in self.tallies.items()})
+
+    @property
+    def notes(self) -> list[str]:
+        """What fits went without, and why."""
+        return sorted(set().union(*(tally.notes for tally in self.tallies.values())))
 
     def to_dict(self) -> dict[str, Any]:
         """What `plotrec eval --json` writes. An undefined figure is None."""
@@ -114,11 +121,18 @@ class Scores:
             "models": models,
             "comparisons": self._inferences[1],
             "failures": {label: str(error) for label, error in self.failures.items()},
+            "notes": self.notes,
             "versions": self.versions,
         }
 
     def __repr__(self) -> str:
         return self.table().round(4).to_string()
+
+
+def _means(by_model: dict[str, dict[int, dict[str, float]]]) -> pd.DataFrame:
+    means = {label: pd.DataFrame(folds.values()).mean() for label, folds in by_model.items()}
+    columns = {label: mean for label, mean in means.items() if mean.any()}
+    return pd.concat(columns, axis="columns") if columns else pd.DataFrame()
 
 
 def _defined(figures: Any) -> dict[str, Any]:

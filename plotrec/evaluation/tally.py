@@ -51,6 +51,8 @@ class Tally:
     bins: Reals = field(default_factory=lambda: np.zeros((4, BINS)))
     """By prediction: rows, relevant rows, the sum of predictions and the sum of ratings."""
     kernel_weights: dict[int, dict[str, float]] = field(default_factory=dict)
+    kernel_gains: dict[int, dict[str, float]] = field(default_factory=dict)
+    notes: set[str] = field(default_factory=set)
     curves: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     text_seconds: float = 0.0
 
@@ -75,5 +77,7 @@ class Tally:
             self.influences["ndcg"][number] = np.bincount(lists.users, pull, size).astype(float)
         self.folds[number] = figures | {"fit_seconds": outcome.fit_seconds}
         self.kernel_weights[number] = dict(zip(outcome.kernel_names, outcome.kernel_weights.tolist(), strict=True))
+        self.kernel_gains[number] = dict(zip(outcome.kernel_names, outcome.kernel_gains.tolist(), strict=True))
+        self.notes.update(outcome.notes)
         self.curves = outcome.curves if number == 0 else self.curves
         self.text_seconds += outcome.text_seconds

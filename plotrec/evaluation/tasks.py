@@ -48,7 +48,10 @@ class Outcome:
     """Spent on features that later fits in the same process share."""
     kernel_names: list[str]
     kernel_weights: NDArray[np.float64]
+    kernel_gains: NDArray[np.float64]
+    """What each explains alone."""
     curves: dict[str, NDArray[np.float64]]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -128,4 +131,5 @@ class Runner:
         if predictions is not None and not np.isfinite(predictions).all():
             raise PlotrecError("Its predictions are not finite. Lower its learning rate, or raise its penalty.")
         curves = {name: np.array(curve) for name, curve in runtime.curves.items() if curve}
-        return Outcome(predictions, lists, seconds, shared, list(weights), np.array([*weights.values()]), curves)
+        kernels = list(weights), np.array([*weights.values()]), model.kernel_gains["alone"].to_numpy(float)
+        return Outcome(predictions, lists, seconds, shared, *kernels, curves, model.notes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol, Self, runtime_checkable
 
-from plotrec.core.arrays import Floats, Mask, Positions
+from plotrec.core.arrays import Floats, Halves, Mask, Positions
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.models.base import Model, Scorer
@@ -28,37 +28,61 @@ class HasVectors(Protocol):
 
 
 @runtime_checkable
-class KnowsNeighbours(Protocol):
-    def nearest(self, items: Positions) -> tuple[Positions, Floats]:
-        """For each of `items`, a row of rated items that are like it, and a row of weights."""
-
-
-@runtime_checkable
 class KnowsAttributes(Protocol):
     @property
     def is_described(self) -> Mask:
         """The users of training whom it can score from their attributes alone."""
 
 
+class Kernels(Protocol):
+    def kernel_weights(self) -> dict[str, float]: ...
+
+    def kernel_gains(self) -> dict[str, list[float]]:
+        """The share of held-out items' variance that each explains alone, and that is lost without it."""
+
+
 @runtime_checkable
 class CombinesKernels(Protocol):
-    def kernel_weights(self) -> dict[str, float]: ...
+    @property
+    def content(self) -> Kernels: ...
 
 
 class ItemReader(Protocol):
-    """Each method takes a table of items, with the columns of a `Dataset`'s, and may load torch."""
+    """A method that takes a table of items, with the columns of a `Dataset`'s, may load torch."""
 
     @property
     def reads_plots(self) -> bool: ...
 
-    def with_items(self, table: "pd.DataFrame") -> tuple[Scorer, Positions]:
-        """The scorer with these items after its own, and how many known words each one's plot has."""
+    @property
+    def reads_text(self) -> bool:
+        """Titles, at the least."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The items' other columns that it learned from."""
+
+    @property
+    def descriptions(self) -> Halves:
+        """A row for each item. The product of two is a weight of kernel ridge regression from one to the other."""
+
+    def with_items(self, table: "pd.DataFrame", for_good: bool) -> tuple[Scorer, Positions]:
+        """The scorer with these items after its own, and how many known words each one's plot has.
+
+        Unless they are `for_good`, the scorer can only predict them.
+        """
 
     def mean_ratings(self, table: "pd.DataFrame", scorer: Scorer, users: Positions) -> tuple[Floats, Positions]:
         """What `users` of `scorer` would give each item on average, from its content alone; and its known words."""
 
-    def resemblance(self, table: "pd.DataFrame") -> Floats | None:
-        """How like the first item each of the catalogue is, or None if its plot has no known word."""
+    def stand_ins(self, items: Positions, counts: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
+        """For each of `items`, a row of others that have a count and whose content is most like its own, and
+        weights."""
+
+    def resemblance(self, items: Positions) -> Floats:
+        """How like each of `items` each of the catalogue is, in content."""
+
+    def search(self, query: "pd.DataFrame") -> Floats | None:
+        """How well each item answers the plot of a table of one row, or None if that has no known word."""
 
 
 @runtime_checkable

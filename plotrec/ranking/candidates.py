@@ -3,7 +3,7 @@
 import numpy as np
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Floats, Positions
+from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.catalogue import Items
 from plotrec.ranking.query import Query
 
@@ -30,3 +30,10 @@ def by_popularity(items: Items, candidates: Positions) -> Positions:
     """Each row with its most popular item first, and `ABSENT` last."""
     places = np.sort(np.where(candidates == ABSENT, len(items), items.popularity_rank[candidates]), axis=1)
     return np.where(places < len(items), items.by_popularity.take(places, mode="clip"), ABSENT)
+
+
+def best_open(scores: Floats, items: Positions, is_open: Mask, count: int) -> Positions:
+    """For each row of `scores`, whose columns are `items`, the open ones of the highest positive scores."""
+    scores, count = scores * is_open.take(items, axis=1), min(count, len(items))
+    best = np.argpartition(scores, -count, axis=1)[:, -count:]
+    return np.where(scores[np.arange(len(scores))[:, None], best] > 0, items[best], ABSENT)

@@ -29,6 +29,8 @@ class Cut:
     histories: History
     """What each query knows. Like `targets`, it has a row for each of `users`."""
     targets: History
+    until: float = np.inf
+    """When the targets of a cut in time end."""
 
 
 def cuts(
@@ -123,7 +125,7 @@ def _in_time(log: History, is_target: Mask, now: float, horizon: float, most: in
         is_usable = (first < place) & (place < ends)
         later = _spans(marked, place[is_usable], ends[is_usable])
         parts.append((users[is_usable], _spans(log, first[is_usable], place[is_usable]), later.where(later.values > 0)))
-    return _joined(is_before, now, parts, most, rng)
+    return replace(_joined(is_before, now, parts, most, rng), until=now + horizon)
 
 
 def _spans(log: History, starts: Positions, ends: Positions) -> History:

@@ -1,17 +1,25 @@
 """Turns a cut's queries into lists for the second stage to learn from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Halves, Mask, Positions
-from plotrec.core.history import History
+from plotrec.core.runtime import Runtime, pool
+from plotrec.ranking.cuts import Cut
 from plotrec.ranking.profiles import Profiles
+from plotrec.ranking.rankers import Signals
 from plotrec.ranking.second_stage import SecondStage, with_relative
 from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.sources import Sources
 
+T = TypeVar("T")
+
+_QUERIES_AT_ONCE = (64, 256)
+_CELLS_AT_ONCE = 2**22
 _KEPT = 48
 _MOST_TARGETS = 16
 # A list counts as this power of its targets. At a cut in time, most users have few and a handful have hundreds.
@@ -38,64 +46,55 @@ class Examples:
     """With the signals as the last axis."""
     offsets: Floats
     """The prior, plus the log of how many candidates this one stands for."""
-    unused_ages: Floats
-    """NaN for an item that had events."""
     targets: Floats
     """The weight of a candidate that the user went on to use, and otherwise 0."""
     users: Positions
 
     @classmethod
     def of(cls, lists: list[SampledLists], settings: ListSettings) -> tuple[SecondStage, "Examples"]:
-        """Also a second stage without weights, which scales the signals as these are. It empties `lists`.
-
-        Only a cut in time has new releases among its targets, so only then is an unused item judged by its age.
-        """
+        """Also a second stage without weights, which scales the signals as these are. It empties `lists`."""
         names, is_in_time = list(lists[0].signals), settings.goal == "future" and settings.horizon > 0
         some = np.array([np.concatenate([part.signals[name][:8].ravel() for part in lists]) for name in names])
         spreads = some.std(axis=1)
-        blank = SecondStage(
-            names, np.median(some, axis=1), np.where(spreads > 1e-6, spreads, np.inf), [], np.zeros(0, np.float32)
-        )
-        columns = []
+        blank, columns = SecondStage(names, np.median(some, axis=1), np.where(spreads > 1e-6, spreads, np.inf), []), []
         while lists:
             part = lists.pop()
-            features, hits = (
-                blank.features(part.signals).transpose(1, 2, 0).astype(np.float16, order="C"),
-                part.stands_for * part.is_target,
-            )
-            total = hits.sum(axis=1, keepdims=True)
+            features = blank.features(part.signals).transpose(1, 2, 0).astype(np.float16, order="C")
+            total = (hits := part.stands_for * part.is_target).sum(axis=1, keepdims=True)
             weights = hits / total * total ** (_BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER)
-            columns.append(
-                [
-                    features,
-                    part.signals["prior"] + np.log(part.stands_for + 1e-12),
-                    np.where(
-                        part.signals["unused"] > 0,
-                        part.signals.get("age", np.float32(0)) * is_in_time,
-                        np.float32(np.nan),
-                    ),
-                    weights,
-                    part.users,
-                ]
-            )
+            columns.append([features, part.signals["prior"] + np.log(part.stands_for + 1e-12), weights, part.users])
         return blank, cls(*map(np.concatenate, zip(*columns, strict=True)))
 
 
-def sampled_lists(
-    sources: Sources, users: Positions, histories: History, targets: History, allowed: Mask, rng: np.random.Generator
-) -> SampledLists:
-    is_open, is_wanted = np.tile(allowed, (len(histories), 1)), np.zeros((len(histories), len(allowed)), bool)
-    is_open[histories.owners, histories.items], is_wanted[targets.owners, targets.items] = False, True
-    profiles = Profiles(sources, histories)
-    page = profiles.candidates(is_open)
-    is_real = page != ABSENT
-    is_hit, signals = (
-        np.take_along_axis(is_wanted, page, axis=1) & is_real,
-        with_relative(profiles.signals(page), is_real),
-    )
+def in_batches(
+    work: Callable[[Positions, np.random.Generator], T], queries: int, catalogue_size: int, runtime: Runtime
+) -> list[T]:
+    size = int(np.clip(_CELLS_AT_ONCE // catalogue_size, *_QUERIES_AT_ONCE))
+    parts = np.array_split(np.arange(queries), max(1, queries // size))
+    return list(pool(runtime.threads).map(work, parts, runtime.rng().spawn(len(parts))))
 
-    lots, priors = rng.random(page.shape), np.where(is_real, signals["prior"], -np.inf)
-    is_certain = is_real & ~is_hit & (priors >= np.sort(priors, axis=1)[:, [-min(_CERTAIN, page.shape[1])]])
+
+def first_pages(cut: Cut, sources: Sources, allowed: Mask, runtime: Runtime) -> list[SampledLists]:
+    """Of the items that had events before the cut."""
+
+    def sample(rows: Positions, rng: np.random.Generator) -> SampledLists:
+        histories, targets = cut.histories.select(rows), cut.targets.select(rows)
+        is_open, is_wanted = (
+            np.tile(allowed & ~sources.is_unused, (len(rows), 1)),
+            np.zeros((len(rows), len(allowed)), bool),
+        )
+        is_open[histories.owners, histories.items], is_wanted[targets.owners, targets.items] = False, True
+        profiles = Profiles(sources, histories)
+        is_real = (page := profiles.candidates(is_open)) != ABSENT
+        is_hit = np.take_along_axis(is_wanted, page, axis=1) & is_real
+        return sampled(cut.users[rows], with_relative(profiles.signals(page), is_real), is_real, is_hit, rng)
+
+    return in_batches(sample, len(cut.users), len(allowed), runtime)
+
+
+def sampled(users: Positions, signals: Signals, is_real: Mask, is_hit: Mask, rng: np.random.Generator) -> SampledLists:
+    lots, priors = rng.random(is_real.shape), np.where(is_real, signals["prior"], -np.inf)
+    is_certain = is_real & ~is_hit & (priors >= np.sort(priors, axis=1)[:, [-min(_CERTAIN, is_real.shape[1])]])
     is_kept_hit = is_hit & (np.where(is_hit, lots, 2).argsort(axis=1).argsort(axis=1) < _MOST_TARGETS)
     is_drawable = is_real & ~is_hit & ~is_certain
     queries = np.flatnonzero(is_hit.any(axis=1))
@@ -108,5 +107,5 @@ def sampled_lists(
     stands_for = is_certain[kept].astype(np.float32)
     for kind, drawn in ((is_drawable, is_drawable[kept]), (is_hit, is_kept_hit[kept])):
         stands_for += drawn * kind[queries].sum(axis=1, keepdims=True) / drawn.sum(axis=1, keepdims=True).clip(1)
-    chosen = {name: np.broadcast_to(values, page.shape)[kept] for name, values in signals.items()}
+    chosen = {name: np.broadcast_to(values, is_real.shape)[kept] for name, values in signals.items()}
     return SampledLists(users[queries], chosen, stands_for, is_kept_hit[kept])

@@ -2,35 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from corpora.dataset import Dataset
 from corpora.events import Events
-from plotrec.core.arrays import Mask, Positions, compact
+from plotrec.core.arrays import Reals
+from plotrec.core.catalogue import are_stale
 from plotrec.core.history import History
-from plotrec.core.runtime import Runtime, available_cores, pool
+from plotrec.core.runtime import Runtime, available_cores
 from plotrec.encoders.features import Features
 from plotrec.models.predictor import Predictor
-from plotrec.models.protocols import HasVectors, KnowsNeighbours, LearnsLists
+from plotrec.models.protocols import HasVectors, LearnsLists
 from plotrec.ranking.audiences import Audiences
 from plotrec.ranking.cuts import Cut, cuts
-from plotrec.ranking.examples import Examples, SampledLists, sampled_lists
+from plotrec.ranking.examples import Examples, SampledLists, first_pages
+from plotrec.ranking.new_item_fitting import AtCut, fit_odds, fit_stage, fit_ties
+from plotrec.ranking.new_items import NewItems
 from plotrec.ranking.second_stage import SecondStage
 from plotrec.ranking.settings import ListSettings
-from plotrec.ranking.source_fitting import SourceFit, content_neighbours, stand_ins
+from plotrec.ranking.source_fitting import SourceFit, content_neighbours
 from plotrec.ranking.sources import Sources, genre_rows, is_liked
 from plotrec.ranking.tastes import Tastes
 from plotrec.ranking.trends import ItemCounts
 from plotrec.ranking.two_stage import TwoStageRanker
 from plotrec.solvers.biases import fit_biases
-from plotrec.solvers.item_neighbours import ItemNeighbours
 
 _DAY = 86_400
 _FEWEST_HORIZONS = 8  # in a log; a shorter log gets a shorter horizon
 _FEWEST_LISTS = 800
-_QUERIES_AT_ONCE = (64, 256)
-_CELLS_AT_ONCE = 2**22
 
 
 def fit_ranker(
@@ -40,13 +41,33 @@ def fit_ranker(
     assert isinstance(scorer, HasVectors)
     settings = list_settings(config, data, log)
     fit = SourceFit(settings, model.items, data.scale if data.has_ratings else None, features, runtime)
-    stage = _fit_second_stage(config, fit, data, model.users.log)
+    trainer, reader = runtime.beside(_trainer) if config.queries else None, model.reader()
+    lists, found = _at_cuts(config, fit, data, model.users.log)
+    stage = new_stage = None
+    if trainer and sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2:
+        stage = trainer.result()(*Examples.of(lists, settings), runtime)
+        new_stage = fit_stage(found[-1], reader, config.queries, trainer.result(), runtime)
+    first_times = _first_times(log, len(model.items)) if settings.goal == "future" and settings.horizon else None
+    odds = fit_odds(
+        found, new_stage, partial(are_stale, model.items.years, model.items.counts), first_times, reader, runtime
+    )
+
     runtime.progress("Signals", 0, 1)
     tastes = Tastes.fit(*scorer.vectors(), model.biases, model.users.rated) if fit.scale else None
-    sources = fit.fit(log, _now(log, settings), tastes, scorer.nearest if isinstance(scorer, KnowsNeighbours) else None)
+    sources = fit.fit(log, _now(log, settings), tastes)
+    ties = fit_ties(np.flatnonzero(sources.is_unused), log, sources.counts.columns, reader, runtime.threads)
     attributes, liked = list(features.user_levels.values()), log.where(is_liked(log, fit.scale))
+    audiences = Audiences.fit(attributes, liked, sources.row_of) if attributes else None
     runtime.progress("Signals", 1, 1)
-    return TwoStageRanker(sources, stage, Audiences.fit(attributes, liked, sources.row_of) if attributes else None)
+    new_items = NewItems(ties, new_stage, odds, len(model.items))
+    return TwoStageRanker(sources.with_stand_ins(ties.stand_ins), stage, new_items, audiences)
+
+
+def _first_times(log: History, catalogue_size: int) -> Reals:
+    assert log.times is not None
+    firsts = np.full(catalogue_size, np.inf)
+    np.fmin.at(firsts, log.items, log.times)
+    return firsts
 
 
 def list_settings(config: LearnsLists, data: Dataset, log: History) -> ListSettings:
@@ -79,27 +100,23 @@ def sources_before(cut: Cut, config: LearnsLists, fit: SourceFit, data: Dataset,
     return fit.fit(log, cut.now, tastes)
 
 
-def _fit_second_stage(config: LearnsLists, fit: SourceFit, data: Dataset, log: History) -> SecondStage | None:
-    runtime, has_rating = fit.runtime, ~np.isnan(log.values)
-    found = cuts(log, is_liked(log, fit.scale), fit.settings, _now(log, fit.settings), config.queries, runtime.rng())
-    usable = [cut for cut in found if len(cut.users) and (cut.is_before & has_rating).any()] if config.queries else []
-    if sum(len(cut.users) for cut in usable) < _FEWEST_LISTS:
-        return None
-    trainer = runtime.beside(_trainer)
-    lists = []
-    for number in runtime.steps("Cuts", len(usable)):
-        lists += _lists(
-            usable[number], sources_before(usable[number], config, fit, data, log), fit.items.is_listed, runtime
-        )
-    train = trainer.result()
-    return (
-        train(*Examples.of(lists, fit.settings), runtime)
-        if sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2
-        else None
-    )
+def _at_cuts(
+    config: LearnsLists, fit: SourceFit, data: Dataset, log: History
+) -> tuple[list[SampledLists], list[AtCut]]:
+    """Nothing, if the cuts would have too few lists to learn from."""
+    runtime, has_rating, lists, found = fit.runtime, ~np.isnan(log.values), [], []
+    made = cuts(log, is_liked(log, fit.scale), fit.settings, _now(log, fit.settings), config.queries, runtime.rng())
+    usable = [cut for cut in made if len(cut.users) and (cut.is_before & has_rating).any()] if config.queries else []
+    for number in runtime.steps("Cuts", len(usable) * (sum(len(cut.users) for cut in usable) >= _FEWEST_LISTS)):
+        sources = sources_before(cut := usable[number], config, fit, data, log)
+        lists += (pages := first_pages(cut, sources, fit.items.is_listed, runtime))
+        hits = sum(float((page.stands_for * page.is_target).sum()) for page in pages)
+        recall = (hits + 1) / (np.count_nonzero(~sources.is_unused[cut.targets.items]) + 1)
+        found.append(AtCut(cut, sources, log.where(cut.is_before).distinct(), recall))
+    return lists, found
 
 
-def _trainer() -> Callable[[SecondStage, Examples, Runtime], SecondStage | None]:
+def _trainer() -> Callable[..., SecondStage | None]:
     """Importing torch takes seconds, which can pass beside other work."""
     import torch._dynamo  # noqa: F401  (the first optimiser needs it)
 
@@ -108,46 +125,22 @@ def _trainer() -> Callable[[SecondStage, Examples, Runtime], SecondStage | None]
     return train_second_stage
 
 
-def _lists(cut: Cut, sources: Sources, allowed: Mask, runtime: Runtime) -> list[SampledLists]:
-    size = int(np.clip(_CELLS_AT_ONCE // len(allowed), *_QUERIES_AT_ONCE))
-    parts = np.array_split(np.arange(len(cut.users)), max(1, len(cut.users) // size))
-
-    def sample(rows: Positions, rng: np.random.Generator) -> SampledLists:
-        return sampled_lists(
-            sources, cut.users[rows], cut.histories.select(rows), cut.targets.select(rows), allowed, rng
-        )
-
-    return list(pool(runtime.threads).map(sample, parts, runtime.rng().spawn(len(parts))))
-
-
 def updated(ranker: TwoStageRanker, model: Predictor) -> TwoStageRanker:
-    """For a model that has taken in more items or events. What is counted is counted again, and what was solved
-    stays."""
-    old, items, scorer, log = (
-        ranker.sources,
-        model.items,
-        model.scorer,
-        model.users.log.select(np.arange(len(model.users))).distinct(),
-    )
+    """For a model that has taken in more items or events. Counts are taken again, and what was solved stays."""
+    old, items, scorer, threads = ranker.sources, model.items, model.scorer, available_cores()
+    log = model.users.log.select(np.arange(len(model.users))).distinct()
     assert isinstance(scorer, HasVectors)
-    assert isinstance(scorer, KnowsNeighbours)
     counts = ItemCounts.fit(log, is_liked(log, old.scale), items.years, _now(log, old.settings), old.settings)
     counts = replace(counts, period_edges=old.counts.period_edges, by_period=old.counts.by_period)
     sources = replace(old, counts=counts, tastes=old.tastes and old.tastes.covering(scorer.vectors()[1], model.biases))
-    if len(new := np.arange(len(old.genres), len(items))):
-        neighbours = {name: table.padded(len(items)) for name, table in old.neighbours.items()}
-        if "content" in neighbours:
-            neighbours |= content_neighbours(
-                Features(items.table(np.arange(len(items)))), old.settings, available_cores()
-            )
-        theirs = stand_ins(
-            *scorer.nearest(new),
-            np.ones(len(new), bool),
-            np.pad(old.row_of, (0, len(new)), constant_values=-1),
-            old.settings,
-        )
-        borrowed = ItemNeighbours(
-            compact(np.vstack([old.stand_ins.items, theirs.items])), np.vstack([old.stand_ins.weights, theirs.weights])
-        )
-        sources = replace(sources, neighbours=neighbours, stand_ins=borrowed, genres=genre_rows(items))
-    return replace(ranker, sources=sources)
+    if not (added := len(items) - len(old.genres)):
+        return replace(ranker, sources=sources)
+    neighbours = {name: table.padded(len(items)) for name, table in old.neighbours.items()}
+    if "content" in neighbours:
+        neighbours |= content_neighbours(Features(items.table(np.arange(len(items)))), old.settings, threads)
+    is_unused = np.append(old.is_unused, np.ones(added, bool))
+    ties = fit_ties(np.flatnonzero(is_unused), log, counts.columns, model.reader(), threads)
+    sources = replace(sources, neighbours=neighbours, is_unused=is_unused, genres=genre_rows(items))
+    return replace(
+        ranker, sources=sources.with_stand_ins(ties.stand_ins), new_items=replace(ranker.new_items, ties=ties)
+    )

@@ -10,7 +10,7 @@ from corpora.errors import InputError
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Mask, Positions
 from plotrec.models.predictor import Predictor
-from plotrec.ranking.pipeline import Lists
+from plotrec.ranking.lists import Lists
 
 SOURCE_LENGTH = 50
 GROUP_SIZE = 4

@@ -1,18 +1,18 @@
 """The one path to a list, for `recommend`, `eval` and the server: query, candidates, signals, score, constraints."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from corpora.errors import InputError
+from corpora.errors import InputError, option
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Mask, Positions, at
 from plotrec.core.history import History
 from plotrec.core.runtime import available_cores, one_blas_thread, pool
 from plotrec.models.predictor import Predictor
 from plotrec.ranking.constraints import within_series_cap
+from plotrec.ranking.lists import Lists, reserving
 from plotrec.ranking.query import Query
 from plotrec.ranking.rankers import Ranker, SingleSignal
 from plotrec.ranking.signals import model_score
@@ -24,18 +24,6 @@ _CELLS_AT_ONCE = 2**20
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 64, 512
 
 
-@dataclass(frozen=True)
-class Lists:
-    """A row for each user, best first. A list that runs short ends in `ABSENT`."""
-
-    items: Positions
-    scores: Floats
-
-    @classmethod
-    def empty(cls, users: int, n: int) -> "Lists":
-        return cls(np.full((users, n), ABSENT), np.full((users, n), np.nan, np.float32))
-
-
 def best_items(
     model: Predictor,
     ranker: Ranker | None,
@@ -45,21 +33,37 @@ def best_items(
     by: str = "auto",
     max_per_series: int | None = None,
     allow_seen: bool = False,
+    new_share: float = 0.0,
 ) -> Lists:
     """Without a `ranker`, the model's own score orders the list."""
     if n < 1 or (max_per_series is not None and max_per_series < 1):
         raise InputError("n and max_per_series must be 1 or more.")
-    lists = Lists.empty(len(users), n := min(n, len(model.items)))
-    for rows, found in _in_batches(
-        model,
-        ranker,
-        users,
-        allowed,
-        by,
-        lambda r, q, _: _rank(r, q.allowing_seen() if allow_seen else q, n, max_per_series),
-    ):
-        lists.items[rows], lists.scores[rows] = found.items, found.scores
-    return lists
+    if not 0 <= new_share <= 1:
+        raise InputError(f"{option('new_share')} is a share of the places, from 0 to 1, and cannot be {new_share:g}.")
+    items, n = model.items, min(n, len(model.items))
+    is_open, is_new = items.is_listed if allowed is None else allowed, items.counts == 0
+
+    def among(allowed: Mask | None) -> Lists:
+        def rank(ranker: Ranker, query: Query, _: Positions) -> Lists:
+            return _rank(ranker, query.allowing_seen() if allow_seen else query, n, max_per_series)
+
+        lists = Lists.empty(len(users), n)
+        for rows, found in _in_batches(model, ranker, users, allowed, by, rank):
+            lists.items[rows], lists.scores[rows] = found.items, found.scores
+        return lists
+
+    def stale_last(allowed: Mask) -> Lists:
+        first = among(allowed & ~items.is_stale)
+        is_short = (first.items[:, -1] == ABSENT).any() and (allowed & items.is_stale).any()
+        return first.followed_by(among(allowed & items.is_stale), 2 * n) if is_short else first
+
+    # An old item that nobody wanted is predicted as a new release would be, which it is not.
+    lists = stale_last(is_open) if by == "rating" and (is_open & ~is_new).any() else among(allowed)
+    if new_share and (is_open & is_new).any():
+        lists = reserving(lists, stale_last(is_open & is_new), is_new, new_share)
+    if max_per_series:
+        lists = lists.where(within_series_cap(items.series_codes[lists.items], max_per_series), lists.items.shape[1])
+    return lists.where(lists.items != ABSENT, n)
 
 
 def score_items(model: Predictor, ranker: Ranker | None, users: Positions, items: Positions) -> Floats:
@@ -108,7 +112,7 @@ def _in_batches(
 
 
 def _scores(ranker: Ranker, query: Query, candidates: Positions) -> Floats:
-    return np.where(candidates == ABSENT, -np.inf, ranker.score(query, candidates, ranker.signals(query, candidates)))
+    return np.where(candidates == ABSENT, -np.inf, ranker.score(query, candidates))
 
 
 def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> Lists:
@@ -125,13 +129,10 @@ def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> L
         is_kept = items != ABSENT
         if max_per_series:
             is_kept &= within_series_cap(query.model.items.series_codes[items], max_per_series)
-        has_run_out = (candidates[:, -1] == ABSENT) | (items.shape[1] >= len(query.allowed))
-        if (has_run_out | (is_kept.sum(axis=1) >= n)).all():
+        if ((candidates[:, 0] == ABSENT) | (is_kept.sum(axis=1) >= n)).all():
             break
         is_real, count = candidates != ABSENT, 2 * count
         query = query.barring(History.of(is_real.sum(axis=1), candidates[is_real]))
-    lists, first = Lists.empty(len(query), n), np.argsort(~is_kept, axis=1, kind="stable")[:, :n]
-    lists.items[:, : first.shape[1]] = np.where(is_kept[rows, first], items[rows, first], ABSENT)
+    lists = Lists(items, scores).where(is_kept, n)
     # No item of a later page, or that a constraint has moved down, outscores one that is listed above it.
-    lists.scores[:, : first.shape[1]] = np.minimum.accumulate(scores[rows, first], axis=1)
-    return lists
+    return Lists(lists.items, np.minimum.accumulate(lists.scores, axis=1))

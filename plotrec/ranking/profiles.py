@@ -8,6 +8,7 @@ import numpy as np
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.history import History
+from plotrec.ranking.candidates import best_open
 from plotrec.ranking.sources import Sources, engagement, is_liked
 
 _NEGLIGIBLE = 0.004  # of a decayed weight
@@ -28,23 +29,17 @@ class Profiles:
     """Nothing here knows who a user is: the same history gives the same answer.
 
     What a signal's name means is part of the model file's format, as a saved second stage has weights for it.
+
+    Attributes:
+        history: with each item once.
     """
 
     def __init__(self, sources: Sources, log: History) -> None:
         history, settings = log.distinct(), sources.settings
         if sources.scale and history.ratings is None:
             history = replace(history, ratings=np.full(len(history.items), np.nan, np.float32))
-        self._sources, self._settings, self._history, self._users = (
-            sources,
-            settings,
-            history,
-            np.arange(len(history))[:, None],
-        )
-        self._rows, self._steps, plain = (
-            sources.row_of[history.items],
-            history.steps_back,
-            engagement(history, settings),
-        )
+        self._sources, self._settings, self._users = sources, settings, np.arange(len(history))[:, None]
+        self._steps, plain = history.steps_back, engagement(history, settings)
         self._weights, self._leading = {"all": plain}, "all"
         if settings.is_ordered:
             decayed = np.exp(np.log(np.array(settings.decays, np.float32))[:, None] * self._steps.astype(np.float32))
@@ -61,11 +56,37 @@ class Profiles:
         if sources.tastes:
             self._surprises = sources.tastes.surprises(history)
             self._weights |= {"liked": plain * is_liked(history, sources.scale), "surprise": plain * self._surprises}
+        self.history = self._history = history
+        self._causes = history.items
+        if sources.stand_ins.items.size and sources.is_unused[history.items].any():
+            self._add_stand_ins()
+        self._rows = sources.row_of[self._history.items]
+
+    def _add_stand_ins(self) -> None:
+        """No table knows an item that had no events, so those that are most like it count in its place."""
+        history, table, is_unused = self.history, self._sources.stand_ins, self._sources.is_unused
+        is_new = is_unused[history.items]
+        origins = np.repeat(np.arange(len(is_new)), 1 + table.items.shape[1] * is_new)
+        is_added, rows = np.diff(origins, prepend=-1) == 0, (np.cumsum(is_unused) - 1)[history.items[is_new]]
+        items, shares = history.items[origins].astype(int), np.ones(len(origins), np.float32)
+        items[is_added], shares[is_added] = table.items[rows].ravel(), table.weights[rows].ravel()
+        self._history, self._causes = History(origins.searchsorted(history.starts), items), history.items[origins]
+        self._steps, self._weights = self._steps[origins], {n: w[origins] * shares for n, w in self._weights.items()}
 
     @property
-    def history(self) -> History:
-        """With each item once."""
+    def extended(self) -> History:
+        """With the stand-ins of the items that had no events."""
         return self._history
+
+    def weightings_for_content(self) -> tuple[list[str], Floats]:
+        """Their names, and a row of weights over `extended` for each. The goal's own comes first."""
+        return self._stacked(self._leading, *["fast"] * (self._settings.goal == "next"), "surprise")
+
+    def chances_of_all(self) -> Floats:
+        """(users, catalogue), from 0 up."""
+        chances = np.zeros((len(self._history), len(self._sources.row_of)), np.float32)
+        chances[:, self._sources.head] = self._chances.clip(0)
+        return chances
 
     def _stacked(self, *names: str) -> tuple[list[str], Floats]:
         present = [name for name in names if name in self._weights]
@@ -87,24 +108,15 @@ class Profiles:
             ]
             return _topped(parts[0] + parts[1])
         chances = _topped(tables["ease"].totals(starts, self._rows, weights[self._leading]))
-        shortness = 1 / (1 + (self._history.counts.astype(np.float32) / np.float32(self._settings.short_history)) ** 3)
+        shortness = 1 / (1 + (self.history.counts.astype(np.float32) / np.float32(self._settings.short_history)) ** 3)
         smooth = _topped(tables["smooth"].totals(starts, self._rows, weights[self._leading]))
         chances *= 1 - shortness[:, None]
         chances[:, : smooth.shape[1]] += shortness[:, None] * smooth
         return chances
 
-    @cached_property
-    def _borrowed(self) -> Floats:
-        """(users, borrowers): the chances of their stand-ins."""
-        _, columns, shares = self._sources.borrowers
-        if len(self._chances) == 1:
-            return np.vecdot(self._chances[0].take(columns), shares)[None]
-        by_item, parts = np.ascontiguousarray(self._chances.T), range(0, len(shares) + 1, 256)
-        return np.vstack([(shares[n : n + 256, None] @ by_item[columns[n : n + 256]])[:, 0] for n in parts]).T
-
     def candidates(self, is_open: Mask, pages: int = 1) -> Positions:
         """Each source's best of the items that are still open, which it then closes. Popular ones fill what is left."""
-        sources, (dense, by_use, by_content, unused, _) = self._sources, (pages * n for n in self._settings.candidates)
+        sources, (dense, by_use, by_content, _) = self._sources, (pages * n for n in self._settings.candidates)
         is_recent, recent = self._recent
         users, found = self._users, []
 
@@ -112,13 +124,11 @@ class Profiles:
             found.append(items)
             is_open[np.nonzero(items != ABSENT)[0], items[items != ABSENT]] = False
 
-        take(_best(self._chances * sources.head_trends, sources.head, is_open, dense))
+        take(best_open(self._chances * sources.head_trends, sources.head, is_open, dense))
         for name, count in (("use", by_use), ("content", by_content)):
             if name in sources.neighbours:
                 weights = self._weights["fast" if self._settings.goal == "next" else self._leading]
                 take(sources.neighbours[name].best(recent, weights[is_recent], is_open, count))
-        if len(borrowers := sources.borrowers[0]):
-            take(_best(self._borrowed, borrowers, is_open, unused))
         size = min(pages * sum(self._settings.candidates), is_open.shape[1])
         popular = sources.counts.popular[: size + is_open.shape[1] - min(map(np.count_nonzero, is_open))]
         items = np.concatenate(
@@ -131,13 +141,10 @@ class Profiles:
 
         `prior` is the score under fixed weights: the log of the chance of using the item, and of then liking it.
         """
-        sources, history, columns = self._sources, self._history, self._sources.row_of[candidates]
+        sources, history, columns = self._sources, self.history, self._sources.row_of[candidates]
         signals = self._by_tables(columns) | self._by_neighbours(candidates) | self._by_counts(candidates, columns)
         chance = self._chances[self._users, columns] * (columns >= 0)
-        if len(borrowers := sources.borrowers[0]):
-            places = np.searchsorted(borrowers[:-1], candidates)
-            chance = np.where(borrowers[places] == candidates, self._borrowed[self._users, places], chance)
-        signals["chance"], is_unused, settings = chance, sources.is_unused[candidates], self._settings
+        signals["chance"], settings = chance, self._settings
         nearness = signals.get(f"use {self._leading}", np.float32(0)) / self._nearest
         nearness = nearness * np.where(columns >= 0, np.float32(settings.tail_share), np.float32(1))
         prior = np.log(
@@ -151,7 +158,7 @@ class Profiles:
             signals |= {"predicted rating": margin, "user's generosity": users[:, :1]}
             if self._settings.goal != "next":
                 prior -= np.logaddexp(0, -_LOGISTIC * margin)
-        return signals | {"prior": prior, "unused": is_unused.astype(np.float32)}
+        return signals | {"prior": prior}
 
     def likely_causes(self, items: Positions, count: int) -> Positions:
         """Of the first user's items, about `count` for each of `items` that are tied to it most closely."""
@@ -168,7 +175,7 @@ class Profiles:
                 (is_near * near.weights[history.items, :, None]).sum(axis=1) * self._weights[self._leading][:, None]
             )
         best = [np.argsort(-tie, axis=0, kind="stable")[: 1 if n else count].ravel() for n, tie in enumerate(ties)]
-        return history.items[np.unique(np.concatenate([*best, np.arange(len(history.items))[-_LAST_FEW:]]))]
+        return np.unique(np.append(self._causes[np.concatenate(best)], self.history.items[-_LAST_FEW:]))
 
     @cached_property
     def _nearest(self) -> Floats:
@@ -207,7 +214,7 @@ class Profiles:
         signals = dict(zip(names, own, strict=True))
         signals |= {
             "in the head": (columns >= 0).astype(np.float32),
-            "length": np.log1p(history.counts, dtype=np.float32)[:, None],
+            "length": np.log1p(self.history.counts, dtype=np.float32)[:, None],
         }
         compared = [names.index(name) for name in ("count", "age", "time on offer", "liked share") if name in names]
         kinds, weights = self._stacked("all", "fast", "surprise")
@@ -228,7 +235,7 @@ class Profiles:
 
     def _by_times(self, columns: Positions) -> dict[str, Floats]:
         """What was in use when the user was last active, and their pace. A history without times is of just now."""
-        counts, history = self._sources.counts, self._history
+        counts, history = self._sources.counts, self.history
         assert counts.by_period is not None
         assert counts.period_edges is not None
         times = np.append(np.full(len(history.items), np.nan) if history.times is None else history.times, np.nan)
@@ -244,10 +251,3 @@ class Profiles:
 def _topped(scores: Floats) -> Floats:
     scores /= scores.max(axis=1, keepdims=True, initial=1e-9)
     return scores
-
-
-def _best(scores: Floats, items: Positions, is_open: Mask, count: int) -> Positions:
-    """For each row of `scores`, whose columns are `items`, the open ones of the highest positive scores."""
-    scores, count = scores * is_open.take(items, axis=1), min(count, len(items))
-    best = np.argpartition(scores, -count, axis=1)[:, -count:]
-    return np.where(scores[np.arange(len(scores))[:, None], best] > 0, items[best], ABSENT)

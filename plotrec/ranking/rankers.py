@@ -22,9 +22,8 @@ class Ranker(Protocol):
 
     def candidates(self, query: Query, count: int) -> Positions: ...
 
-    def signals(self, query: Query, candidates: Positions) -> Signals: ...
-
-    def score(self, query: Query, candidates: Positions, signals: Signals) -> Floats: ...
+    def score(self, query: Query, candidates: Positions) -> Floats:
+        """One for each candidate, from its signals."""
 
     def arrange(self, query: Query, ranked: Positions) -> Positions | None:
         """A constraint of the ranker's own on a page that is sorted by score: each row's new order, if it has one."""
@@ -44,11 +43,8 @@ class SingleSignal:
     def candidates(self, query: Query, count: int) -> Positions:
         return top_candidates(query, self._everything(query), count)
 
-    def signals(self, query: Query, candidates: Positions) -> Signals:
-        return {"signal": np.take_along_axis(self._everything(query), candidates, axis=1)}
-
-    def score(self, query: Query, candidates: Positions, signals: Signals) -> Floats:
-        return signals["signal"]
+    def score(self, query: Query, candidates: Positions) -> Floats:
+        return np.take_along_axis(self._everything(query), candidates, axis=1)
 
     def arrange(self, query: Query, ranked: Positions) -> None:
         return None

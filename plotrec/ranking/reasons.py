@@ -25,12 +25,21 @@ def causes(model: Predictor, ranker: TwoStageRanker, user: int, items: Positions
     if not len(query.history.items):
         return np.zeros(0, int), np.zeros((0, len(items)), np.float32)
     tried = Profiles(ranker.sources, query.history).likely_causes(items, max(_TRIED_AN_ITEM, 24 // len(items)))
+    if len(new := items[ranker.sources.is_unused[items]]):
+        tried = np.union1d(tried, ranker.new_items.likely_causes(new, query.history.items, _TRIED_AN_ITEM))
     copies = query.history.select(np.zeros(len(tried) + 1, int))
     variants = copies.where(copies.items != np.append(ABSENT, tried)[copies.owners])
-    page = ranker.usual_page(query)[0]
+    profiles, page = Profiles(ranker.sources, variants), ranker.usual_page(query)[0]
     candidates = np.tile(np.append(items, page[~np.isin(page, items)]), (len(variants), 1))
-    shares, _ = ranker.log_shares(Profiles(ranker.sources, variants).signals(candidates), candidates)
-    return tried, (shares[0] - shares[1:])[:, : len(items)]
+    is_new = ranker.sources.is_unused[items]
+    shares, _ = ranker.log_shares(
+        profiles.signals(candidates), np.where(ranker.sources.is_unused[candidates], ABSENT, candidates)
+    )
+    shares = shares[:, : len(items)]
+    if is_new.any():
+        new_shares = ranker.new_items.log_shares(profiles, model.items.is_stale)
+        shares[:, is_new] = new_shares[:, ranker.new_items.columns(items[is_new])]
+    return tried, shares[0] - shares[1:]
 
 
 def strongest(model: Predictor, user: int, tried: Positions, effects: Floats) -> Positions:

@@ -7,7 +7,7 @@ import numpy as np
 from plotrec.core.arrays import Arrays, Floats, Mask
 from plotrec.ranking.rankers import Signals
 
-_ABSOLUTE = ("in the head", "unused", "age", "time on offer", "liked share")
+_ABSOLUTE = ("in the head", "age", "time on offer", "liked share")
 
 
 def with_relative(signals: Signals, is_real: Mask) -> Signals:
@@ -26,18 +26,13 @@ def with_relative(signals: Signals, is_real: Mask) -> Signals:
 
 @dataclass(frozen=True)
 class SecondStage:
-    """score = prior + network(features)
-
-    An item without events has a line in its age in place of the network, which has seen few such.
-    """
+    """score = prior + network(features)"""
 
     names: list[str]
     centres: Floats
     spreads: Floats
     layers: list[Floats]
     """Each with its bias as a last row. All but the last are followed by a ReLU."""
-    unused: Floats
-    """That line's intercept and slope."""
 
     def __call__(self, signals: Signals) -> Floats:
         """What it adds to the prior."""
@@ -47,12 +42,7 @@ class SecondStage:
             hidden = hidden @ layer[:-1]
             hidden += layer[-1]
             np.maximum(hidden, 0, out=hidden)
-        used = hidden @ self.layers[-1][:-1, 0] + self.layers[-1][-1]
-        return np.where(signals["unused"] > 0, self.for_unused(signals), used.reshape(features.shape[1:]))
-
-    def for_unused(self, signals: Signals) -> Floats:
-        """A new release has better odds than an item that has long drawn nobody."""
-        return self.unused[0] + self.unused[1] * signals.get("age", np.float32(0))
+        return (hidden @ self.layers[-1][:-1, 0] + self.layers[-1][-1]).reshape(features.shape[1:])
 
     def features(self, signals: Signals) -> Floats:
         """(signals, users, candidates). asinh tames their long tails."""
@@ -64,14 +54,8 @@ class SecondStage:
         return np.arcsinh(table, out=table)
 
     def to_arrays(self) -> Arrays:
-        return {
-            "signals": self.names,
-            "centres": self.centres,
-            "spreads": self.spreads,
-            "layers": self.layers,
-            "unused": self.unused,
-        }
+        return {"signals": self.names, "centres": self.centres, "spreads": self.spreads, "layers": self.layers}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "SecondStage":
-        return cls(saved["signals"], saved["centres"], saved["spreads"], saved["layers"], saved["unused"])
+        return cls(saved["signals"], saved["centres"], saved["spreads"], saved["layers"])

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,33 +14,27 @@ from plotrec.core.torch_loop import rise_and_fall, run_epochs
 from plotrec.ranking.examples import Examples
 from plotrec.ranking.second_stage import SecondStage
 
-_HIDDEN = (64, 32)
+_HIDDEN, _HIDDEN_FOR_NEW_ITEMS = (64, 32), (24,)
 _LISTS_A_BATCH = 64
 _FEWEST_STEPS, _EPOCH_RANGE = 900, (6, 24)
 _LEARNING_RATE, _DECAY = 4e-3, 0.3
 _VALIDATION_SHARE = 0.08
 
 
-class _Network(nn.Module):
-    def __init__(self, inputs: int) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((inputs, *_HIDDEN, 1)))
-        self.unused = nn.Parameter(torch.zeros(2))
-        for parameter in self.layers[-1].parameters():
-            nn.init.zeros_(parameter)  # so that training starts from the fixed weights
-
-    def forward(self, features: Tensor, unused_ages: Tensor) -> Tensor:
-        *inner, last = self.layers
-        hidden = features
-        for layer in inner:
-            hidden = layer(hidden).relu_()
-        return torch.where(
-            unused_ages.isnan(), last(hidden)[..., 0], self.unused[0] + self.unused[1] * unused_ages.nan_to_num()
-        )
+def _network(inputs: int, hidden: tuple[int, ...]) -> nn.Sequential:
+    layers = [part for sizes in pairwise((inputs, *hidden, 1)) for part in (nn.Linear(*sizes), nn.ReLU(True))][:-1]
+    for parameter in layers[-1].parameters():
+        nn.init.zeros_(parameter)  # so that training starts from the fixed weights
+    return nn.Sequential(*layers)
 
 
-def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime) -> SecondStage | None:
-    """None if it does no better than the fixed weights, on the lists of users whom it did not learn from."""
+def train_second_stage(
+    blank: SecondStage, examples: Examples, runtime: Runtime, for_new_items: bool = False
+) -> SecondStage | None:
+    """None if it does no better than the fixed weights, on the lists of users whom it did not learn from.
+
+    New items are scored without a page to compare them in. So for them, each list's shares must also add up to 1.
+    """
     rng = runtime.rng()
     is_held = (rng.random(examples.users.max() + 1) < _VALIDATION_SHARE)[examples.users]
     held, used = np.flatnonzero(is_held), np.flatnonzero(~is_held)
@@ -50,33 +43,29 @@ def train_second_stage(blank: SecondStage, examples: Examples, runtime: Runtime)
     steps = -(-len(used) // _LISTS_A_BATCH)
     epochs = int(np.clip(_FEWEST_STEPS // steps, *_EPOCH_RANGE))
     with runtime.torch() as device:
-        network = _Network(len(blank.names)).to(device)
-        tables = (examples.features, examples.offsets, examples.unused_ages, examples.targets)
-        features, offsets, unused_ages, targets = (torch.from_numpy(table).to(device) for table in tables)
+        network = _network(len(blank.names), _HIDDEN_FOR_NEW_ITEMS if for_new_items else _HIDDEN).to(device)
+        tables = (examples.features, examples.offsets, examples.targets)
+        features, offsets, targets = (torch.from_numpy(table).to(device) for table in tables)
 
         def batches(rows: Positions) -> Iterable[Tensor]:
             return torch.from_numpy(rows).to(device).split(_LISTS_A_BATCH)
 
         def loss(rows: Tensor) -> Tensor:
-            scores = network(features[rows].float(), unused_ages[rows]).float() + offsets[rows]
-            slope_cost = network.unused[1].square() / len(used)  # a normal prior, as few lists bear on it
-            return slope_cost - (scores.log_softmax(1) * targets[rows]).sum() / _LISTS_A_BATCH
+            scores = network(features[rows].float())[..., 0].float() + offsets[rows]
+            total = scores.logsumexp(1, keepdim=True)
+            return ((total - scores + for_new_items * total.square() / 2) * targets[rows]).sum() / _LISTS_A_BATCH
 
         def validate() -> float:
             return float(sum(map(loss, batches(held)))) * _LISTS_A_BATCH / float(examples.targets[held].sum())
 
         with torch.no_grad():
             fixed = validate()
-        groups: list[dict[str, Any]] = [
-            {"params": network.layers.parameters()},
-            {"params": [network.unused], "lr": 5 * _LEARNING_RATE, "weight_decay": 0},
-        ]
-        optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=_DECAY, fused=True)
+        optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
         errors = run_epochs(
             network, optimizer, runtime.steps("Second stage", epochs), lambda: batches(rng.permutation(used)), loss,
             schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs,
         )  # fmt: skip
-    runtime.curves["second stage's validation loss"] = [fixed, *errors]
+    runtime.curves[f"second stage's validation loss{', for new items' * for_new_items}"] = [fixed, *errors]
     linear = (part for part in network.modules() if isinstance(part, nn.Linear))
     layers = [torch.cat([part.weight.T, part.bias[None]]).detach().cpu().numpy() for part in linear]
-    return replace(blank, layers=layers, unused=network.unused.detach().cpu().numpy()) if min(errors) < fixed else None
+    return replace(blank, layers=layers) if min(errors) < fixed else None

@@ -21,8 +21,10 @@ class ListSettings:
     """How far back in a history the neighbours are looked up."""
     decays: tuple[float, ...] = (0.97, 0.85, 0.45)
     """For each step back in a history."""
-    candidates: tuple[int, ...] = (64, 24, 12, 4, 24)
-    """From the dense tables, the neighbours by use, the neighbours by content, the unused items, and the popular."""
+    candidates: tuple[int, ...] = (64, 24, 12, 28)
+    """From the dense tables, the neighbours by use, the neighbours by content, and the popular."""
+    new_candidates: int = 16
+    """Items without events, beside those."""
     session_seconds: float = 300.0
     weight_unit: float = 1.0
     """The usual weight of an event."""
@@ -30,8 +32,6 @@ class ListSettings:
     """The most that plays and repeats can multiply an event by."""
     short_history: float = 30.0
     """At this length, fixed weights trust the smooth table as much as the plain one."""
-    unused_share: float = 0.5
-    """An item without events gets this share of its stand-ins' chance: they are popular, and it may not become so."""
     trend_power: float = 0.5
     """How far fixed weights follow what is used of late, if the goal is the future."""
     tail_share: float = 0.1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corpora.scale import Scale
-from plotrec.core.arrays import Floats, Halves, Mask, Positions, compact
+from plotrec.core.arrays import Floats, Halves, Positions
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, pool
@@ -25,20 +25,13 @@ from plotrec.solvers.next_item import next_item_moments, next_item_weights
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-Nearest = Callable[[Positions], tuple[Positions, Floats]]
-
 _RECENT_EVENTS = 2_500_000
 _SMALL_HEAD = 1500  # for choosing penalties, and for the tables that add only a little
 _SMOOTH_COLUMNS = 1000
-_STAND_INS = 12
 _GLIMPSE = 10
 _DIRECT_DECAY = 0.05
-_SOON, _NEXT, _NEARBY, _LIKES = (
-    0.5,
-    0.08,
-    0.25,
-    0.5,
-)  # their penalties, against that which held-out users chose for EASE
+# These tables' penalties, against that which held-out users chose for EASE.
+_SOON, _NEXT, _NEARBY, _LIKES = 0.5, 0.08, 0.25, 0.5
 
 
 @dataclass
@@ -73,8 +66,8 @@ class SourceFit:
         is_kept[order[np.cumsum(log.counts[order]) - log.counts[order] < _RECENT_EVENTS]] = True
         return log.where(np.repeat(is_kept, log.counts))
 
-    def fit(self, log: History, now: float | None, tastes: Tastes | None, nearest: Nearest | None = None) -> Sources:
-        """`log` has each pair once. Without `nearest`, an unused item's stand-ins are its neighbours by content."""
+    def fit(self, log: History, now: float | None, tastes: Tastes | None) -> Sources:
+        """`log` has each pair once."""
         settings, size = self.settings, len(self.items)
         counts = ItemCounts.fit(log, is_liked(log, self.scale), self.items.years, now, settings)
         head, row_of, is_unused = self._head(counts), np.full(size, -1, np.int32), counts.columns["count"] == 0
@@ -85,25 +78,8 @@ class SourceFit:
             self._tables(self.of_recent_users(log), row_of, tastes),
             self._neighbours(log) | self._content,
         )
-        near, weights = np.zeros((size, 1), int), np.zeros((size, 1), np.float32)
-        if nearest:
-            near, weights = nearest(np.arange(size))
-        elif self._content:
-            near, weights = (
-                self._content["content"].items.astype(int),
-                self._content["content"].weights.astype(np.float32) ** 2,
-            )
-        return Sources(
-            settings,
-            self.scale,
-            head,
-            tables,
-            neighbours,
-            stand_ins(near, weights, is_unused, row_of, settings),
-            counts,
-            self._genres,
-            tastes,
-        )
+        nobody = ItemNeighbours(*(np.zeros((np.count_nonzero(is_unused), 0), kind) for kind in (int, np.float16)))
+        return Sources(settings, self.scale, head, tables, neighbours, is_unused, nobody, counts, self._genres, tastes)
 
     def _head(self, counts: ItemCounts) -> Positions:
         is_used, priority = counts.columns["count"] > 0, np.exp(counts.columns["count"])
@@ -177,14 +153,3 @@ def _damped(log: History, weights: Floats, row_of: Positions) -> "csr_matrix":
 def content_neighbours(features: Features, settings: ListSettings, threads: int) -> dict[str, ItemNeighbours]:
     words = features.words(settings.reads_plots)
     return {"content": ItemNeighbours.by_product(words, words, settings.neighbours, threads)} if words.nnz else {}
-
-
-def stand_ins(
-    near: Positions, weights: Floats, is_unused: Mask, row_of: Positions, settings: ListSettings
-) -> ItemNeighbours:
-    near, weights = np.pad(near, ((0, 0), (0, _STAND_INS))), np.pad(weights, ((0, 0), (0, _STAND_INS)))
-    weights = weights * (row_of[near] >= 0) * is_unused[:, None]
-    best = np.argsort(-weights, axis=1, kind="stable")[:, :_STAND_INS]
-    near, weights = np.take_along_axis(near, best, axis=1), np.take_along_axis(weights, best, axis=1)
-    shares = settings.unused_share * weights / weights.sum(axis=1, keepdims=True).clip(1e-12)
-    return ItemNeighbours(compact(row_of[near].clip(0)), shares.astype(np.float16))

@@ -1,6 +1,6 @@
 """All that the default's candidates and signals are drawn from. It is fitted on the events before some cut."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from plotrec.solvers.item_neighbours import ItemNeighbours
 from plotrec.solvers.item_weights import ItemWeights
 
 _MOST_GENRES = 32
+_STAND_INS = 10
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ class Sources:
     """Among the first items of the head. `source_fitting` says what each is."""
     neighbours: dict[str, ItemNeighbours]
     """By `use`; by `content`, if the items have any; and for the next item, what `directly` follows."""
+    is_unused: Mask
+    """The items that had no events when the tables were fitted."""
     stand_ins: ItemNeighbours
-    """For each item that had no events, the columns of the head that it is most like, and its shares of their
-    chances."""
+    """A row for each of those: the used items that take its place in a history."""
     counts: ItemCounts
     genres: Halves
     """A row of unit length for each item."""
@@ -49,10 +51,6 @@ class Sources:
     def item_columns(self) -> Floats:
         """`counts` as one table, a row for each kind."""
         return np.stack(list(self.counts.columns.values()))
-
-    @cached_property
-    def is_unused(self) -> Mask:
-        return self.counts.columns["count"] == 0
 
     @cached_property
     def trends(self) -> Floats:
@@ -73,11 +71,12 @@ class Sources:
     def wide_genres(self) -> Floats:
         return self.genres.astype(np.float32)
 
-    @cached_property
-    def borrowers(self) -> tuple[Positions, Positions, Floats]:
-        """The items that have stand-ins; and their rows of `stand_ins`, in the types to compute in."""
-        items = np.flatnonzero(self.stand_ins.weights[:, :1].astype(np.float32).any(axis=1) & (self.row_of < 0))
-        return items, self.stand_ins.items[items].astype(np.intp), self.stand_ins.weights[items].astype(np.float32)
+    def with_stand_ins(self, theirs: ItemNeighbours) -> "Sources":
+        """From a wider table of them."""
+        best = np.argsort(-theirs.weights, axis=1, kind="stable")[:, :_STAND_INS]
+        near, weights = np.take_along_axis(theirs.items, best, 1), np.take_along_axis(theirs.weights, best, 1)
+        shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float32).clip(1e-9)
+        return replace(self, stand_ins=ItemNeighbours(near, shares.astype(np.float16)))
 
     def to_arrays(self) -> Arrays:
         return {
@@ -86,6 +85,7 @@ class Sources:
             "head": self.head,
             "tables": {name: table.to_arrays() for name, table in self.tables.items()},
             "neighbours": {name: table.to_arrays() for name, table in self.neighbours.items()},
+            "is_unused": self.is_unused,
             "stand_ins": self.stand_ins.to_arrays(),
             "counts": self.counts.to_arrays(),
             "genres": self.genres,
@@ -100,6 +100,7 @@ class Sources:
             saved["head"],
             {name: ItemWeights.from_arrays(table) for name, table in saved["tables"].items()},
             {name: ItemNeighbours.from_arrays(table) for name, table in saved["neighbours"].items()},
+            saved["is_unused"],
             ItemNeighbours.from_arrays(saved["stand_ins"]),
             ItemCounts.from_arrays(saved["counts"]),
             saved["genres"],

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
+from plotrec.core.catalogue import YEAR
 from plotrec.core.history import History
 from plotrec.ranking.settings import ListSettings
 
-_YEAR = 365.25 * 86_400
 _SPANS = {"week": 1 / 12, "month": 1 / 2, "season": 3}  # of a horizon, which is 60 days if the log is long enough
 _PERIODS = 48
 
@@ -38,7 +38,7 @@ class ItemCounts:
         if log.ratings is not None:
             columns["liked share"] = (likes + 5 * np.float32(is_liked.mean())) / (counts + 5)
         if not np.isnan(years).all():
-            latest = np.nanmax(years) if now is None or now < 10 * _YEAR else 1970 + now / _YEAR
+            latest = np.nanmax(years) if now is None or now < 10 * YEAR else 1970 + now / YEAR
             age = np.arcsinh(latest - years.astype(float))
             columns["age"] = np.where(np.isnan(age), np.nanmedian(age), age).astype(np.float32)
         if now is not None and log.times is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from corpora.clauses import clauses
 from plotrec.core.arrays import at
 from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import Attribution, Explains
@@ -14,7 +15,6 @@ from plotrec.ranking.two_stage import TwoStageRanker
 
 _SHOWN = 5
 _MOST_PHRASES = 60
-_PHRASE = re.compile(r"[^\s,.;:!?()\"，。；！？]+(?: [^\s,.;:!?()\"，。；！？]+){0,7}")  # noqa: RUF001
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +100,7 @@ def _explain_rating(model: Predictor, user: int, item: int, with_phrases: bool) 
 def telling_phrases(model: Predictor, item: pd.DataFrame, user: int) -> pd.DataFrame:
     """Leave each phrase of a one-row table out in turn. For a user whom the model does not know, everyone judges."""
     reader, plot = model.reader(needs_plots=True), item["plot"].item()
-    found = list(dict.fromkeys(_PHRASE.findall(plot)))[:_MOST_PHRASES]
+    found = list(dict.fromkeys(clauses(plot)))[:_MOST_PHRASES]
     texts = [plot, *(re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w)", " ", plot) for phrase in found)]
     judges = np.array([user])
     if not model.knows(judges)[0]:

@@ -1,5 +1,6 @@
 """An item that is given in the call or added later, and that training never saw."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,21 +8,43 @@ import numpy as np
 import pandas as pd
 
 from corpora import schemas
-from plotrec.core.arrays import Positions
+from corpora.errors import InputError
+from plotrec.core.arrays import Floats, Positions
+from plotrec.models.predictor import Predictor
 from plotrec.recommender.visitors import NEW, M
 
 
-def described(plot: str, genres: Any = None, year: int | None = None) -> pd.DataFrame:
+def described(
+    plot: str, genres: Any = None, year: int | None = None, attributes: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
     """One new item as a row of a catalogue, cleaned as any other."""
     from corpora.dataset import catalogue_table
     from corpora.tables import read_table
 
-    row = pd.DataFrame({"item": [NEW], "plot": [plot], "genres": [genres or ""], "year": [year]})
-    return catalogue_table(read_table(row, schemas.ITEMS).set_index("item"), pd.DataFrame())
+    cells = {"item": NEW, "plot": plot, "genres": genres or "", "year": year} | dict(attributes or {})
+    row = pd.DataFrame({name: [cell] for name, cell in cells.items()})
+    return catalogue_table(read_table(row, schemas.CATALOGUE).set_index("item"))
 
 
-def with_items(model: M, table: pd.DataFrame, keep_plots: bool = True) -> tuple[M, Positions]:
+def checked_attributes(model: Predictor, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Under the model's own names for the columns."""
+    known = ["title", "genres", "year", *model.reader().columns]
+    for name in attributes:
+        if schemas.header_key(name) not in known:
+            raise InputError(f"The model learned from no column {str(name)[:80]!r}. Choose from {', '.join(known)}.")
+    return {schemas.header_key(name): value for name, value in attributes.items()}
+
+
+def keenest(model: Predictor, users: Positions, predictions: Floats) -> Positions:
+    """Places in `users`: those who would rate an item above the audience first, by the lift over their usual rating."""
+    rated, biases = model.users.rated, model.biases
+    sums = rated.totals(rated.values - np.float32(biases.mean))
+    usual = (sums / (model.users.counts + biases.user_shrinkage))[users]
+    return np.lexsort((usual - predictions, predictions < predictions.mean()))
+
+
+def with_items(model: M, table: pd.DataFrame, for_good: bool = True) -> tuple[M, Positions]:
     """The model with the rows of `table` after its own items, and how many known words each one's plot has."""
-    (scorer, known_words), items = model.reader().with_items(table), model.items.extended(table, keep_plots)
+    (scorer, known_words), items = model.reader().with_items(table, for_good), model.items.extended(table, for_good)
     biases = model.biases.with_unrated(np.arange(len(model.items), len(items)), scorer.predict, model.users.counts)
     return replace(model, scorer=scorer, items=items, biases=biases, prepared={}), known_words

@@ -52,7 +52,21 @@ class Recommender(Predictor):
     @property
     def kernel_weights(self) -> dict[str, float]:
         """Each kernel's learned share of the combination; empty for a model that combines none."""
-        return self.scorer.kernel_weights() if isinstance(self.scorer, CombinesKernels) else {}
+        return self.scorer.content.kernel_weights() if isinstance(self.scorer, CombinesKernels) else {}
+
+    @property
+    def kernel_gains(self) -> pd.DataFrame:
+        """How much of held-out items' quality and tastes each kernel explains `alone`, and `adds` to the others.
+
+        Both are shares of the variance. A file of format 1 has none.
+        """
+        gains = self.scorer.content.kernel_gains() if isinstance(self.scorer, CombinesKernels) else {}
+        return pd.DataFrame([*gains.values()], pd.Index([*gains], name="kernel"), ["alone", "adds"])
+
+    @property
+    def notes(self) -> list[str]:
+        """What training went without, and why."""
+        return list(self.info["notes"])
 
     def predict(
         self,
@@ -106,27 +120,30 @@ class Recommender(Predictor):
         *,
         genres: str | Iterable[str] | None = None,
         year: int | None = None,
+        attributes: Mapping[str, Any] | None = None,
         user: object = None,
         n: int = 10,
     ) -> pd.DataFrame:
         """The ratings of an item that exists only as a description, in `predict`'s columns and `known_words`.
 
         For `user`, one row. Otherwise the audience's mean, as the user `(audience)`, and then the `n` users who would
-        like it most. With no known words, only the genres and the year count.
+        rate it furthest above their usual rating. `attributes` are its `title`, and any other columns that the model
+        learned from, as in `{"directors": "Agnès Varda"}`.
         """
         if not self.predicts_ratings:
             raise self.cannot("predict ratings: it only ranks")
         self.reader(needs_plots=bool(plot))
-        model, (known_words,) = new_items.with_items(self, new_items.described(plot, genres, year), keep_plots=False)
+        item = new_items.described(plot, genres, year, new_items.checked_attributes(self, attributes or {}))
+        model, (known_words,) = new_items.with_items(self, item, for_good=False)
         if not known_words:
-            log.warning("The plot has no word that the model knows. The prediction rests on genres and year alone.")
+            log.warning("The plot has no word that the model knows. The prediction rests mostly on the attributes.")
         everyone = np.flatnonzero(self.users.counts)
         names, users = (self.users.ids.at(everyone), everyone) if user is None else self.users.ids.resolve(user)
         table = model._predictions(names, visitors.NEW, users, np.full(len(users), len(self.items)))
         if user is None:
             spread = np.sqrt(np.mean(table["std"] ** 2) + table["prediction"].var(ddof=0))
             audience = table.head(1).assign(user="(audience)", prediction=table["prediction"].mean(), std=spread)
-            keenest = np.argsort(-model.unclipped(users, np.full(len(users), len(self.items))), kind="stable")
+            keenest = new_items.keenest(self, users, table["prediction"].to_numpy())
             table = pd.concat([audience, table.iloc[keenest[: max(n, 0)]]], ignore_index=True)
         return table.assign(known_words=known_words)
 
@@ -140,6 +157,7 @@ class Recommender(Predictor):
         groups: int | None = None,
         max_per_series: int | None = None,
         allow_seen: bool = False,
+        new_share: float = 0.0,
         reasons: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
@@ -154,6 +172,7 @@ class Recommender(Predictor):
                 that were in the user's top 50.
             max_per_series: at most so many items of one series.
             allow_seen: let the items of the user's history return.
+            new_share: keep this share of the places for items that nobody has rated.
             reasons: add `because`, the id of the item in the history that does most for each, and `reason`, in words.
             options: the filters `genres`, `exclude_genres`, `min_year`, `max_year`, `include`, `exclude` and
                 `only_new`; and for `ratings`, the `columns`, `scale`, `unrated` and `encoding` that `Dataset` takes.
@@ -166,6 +185,7 @@ class Recommender(Predictor):
             groups=groups,
             max_per_series=max_per_series,
             allow_seen=allow_seen,
+            new_share=new_share,
             reasons=reasons,
             **options,
         )
@@ -184,6 +204,7 @@ class Recommender(Predictor):
         groups: int | None = None,
         max_per_series: int | None = None,
         allow_seen: bool = False,
+        new_share: float = 0.0,
         reasons: bool = False,
         **options: Any,
     ) -> dict[str, np.ndarray]:
@@ -192,7 +213,15 @@ class Recommender(Predictor):
         model, names, users = self._asker(user, ratings, reading)
         allowed = Filter(**options).allowed(self.items)
         lists = best_items(
-            model, self.ranker, users, n if groups is None else SOURCE_LENGTH, allowed, by, max_per_series, allow_seen
+            model,
+            self.ranker,
+            users,
+            n if groups is None else SOURCE_LENGTH,
+            allowed,
+            by,
+            max_per_series,
+            allow_seen,
+            new_share,
         )
         if groups is not None:
             lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
@@ -250,21 +279,35 @@ class Recommender(Predictor):
         return model, *model.users.ids.resolve(user if ratings is None else visitors.NEW)
 
     def similar(
-        self, item: object = None, n: int = 10, *, plot: str | None = None, user: object = None, liked: bool = False
+        self, item: Any = None, n: int = 10, *, plot: Any = None, user: Any = None, liked: bool = False, **filters: Any
     ) -> pd.DataFrame:
         """The `n` items most like an item (an id or a title) or a plot, or the users most like a user.
 
-        With `liked`, what the users most like `user` liked, of the items that `user` has not rated.
+        With `liked`, what the users most like `user` liked, of the items that `user` has not rated. Given a list of
+        items, plots or users, the table has a first column, `query`. The `filters` are those of `recommend`.
         """
         if sum(given is not None for given in (item, plot, user)) != 1 or (liked and user is None):
             raise InputError("Give exactly one of an item, a plot and a user. `liked` goes with a user.")
-        if item is not None:
-            return similarity.like_item(self, self.items.index.find(item), n, self.similarity_settings)
-        if plot is not None:
-            return similarity.like_plot(self, plot, n)
-        if liked:
-            return similarity.liked_by_similar_users(self, self._known(user), n, self.similarity_settings)
-        return similarity.like_user(self, self._known(user), n)
+        settings, allowed = self.similarity_settings, Filter(**filters).allowed(self.items)
+        if user is not None and not liked and allowed is not None:
+            raise InputError("Filters choose among items, so they do not go with a list of similar users.")
+
+        def answer(query: Any) -> pd.DataFrame:
+            if item is not None:
+                return similarity.like_item(self, self.items.index.find(query), n, allowed, settings)
+            if plot is not None:
+                return similarity.like_plot(self, query, n, allowed)
+            if liked:
+                return similarity.liked_by_similar_users(self, self._known(query), n, allowed, settings)
+            return similarity.like_user(self, self._known(query), n)
+
+        asked = next(given for given in (item, plot, user) if given is not None)
+        if not isinstance(asked, Iterable) or isinstance(asked, str):
+            return answer(asked)
+        if not (queries := listed(asked)):
+            raise InputError("The list is empty. Give at least one item, plot or user.")
+        tables = pd.concat(map(answer, queries), keys=list(map(as_id, queries)), names=["query", None])
+        return tables.reset_index("query").reset_index(drop=True)
 
     def explain(
         self,
@@ -332,13 +375,14 @@ class Recommender(Predictor):
         self,
         items: "Source | None" = None,
         ratings: "Source | None" = None,
+        item_vectors: "Source | None" = None,
         **reading: Any,
     ) -> Self:
         """A copy that also knows these items and ratings, without retraining.
 
         `reading` is any of the `columns`, `unrated`, `encoding` and `ignore_columns` that `Dataset` takes.
         """
-        larger = updating.add(self, items, ratings, Reading.of(**reading))
+        larger = updating.add(self, items, ratings, item_vectors, Reading.of(**reading))
         if not self.ranker:
             return larger
         from plotrec.ranking.fitting import updated

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Positions
+from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.linalg import centre_of, unit_rows
 from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import HasVectors, ReadsItems
@@ -27,23 +27,24 @@ def vectors_of(model: Predictor) -> tuple[Floats, Floats]:
     return model.scorer.vectors()
 
 
-def like_item(model: Predictor, item: int, n: int, settings: SimilaritySettings) -> pd.DataFrame:
-    """By the tastes that the items appeal to. An item without ratings is compared by its plot."""
-    items = model.items
-    is_cold = isinstance(model.scorer, ReadsItems) and model.scorer.is_cold[item]
-    scores = model.reader().resemblance(items.table(np.array([item]))) if is_cold and model.reads_plots else None
-    if scores is None:
+def like_item(model: Predictor, item: int, n: int, allowed: Mask | None, settings: SimilaritySettings) -> pd.DataFrame:
+    """By the tastes that the items appeal to. If it has no ratings, or none of those allowed has, by their content."""
+    items, is_cold = model.items, isinstance(model.scorer, ReadsItems) and model.scorer.is_cold
+    among_cold = allowed is not None and not items.counts[allowed].any()
+    by_content = is_cold is not False and (among_cold or is_cold[item])
+    if not by_content or not (scores := model.reader().resemblance(np.array([item]))[0]).any():
         units = model.once("item directions", lambda: _units(vectors_of(model)[1], items.counts))
         scores = units @ units[item] * (items.counts / (items.counts + settings.shrinkage))
     scores[item] = -np.inf
-    return _items(model, scores, n)
+    return _items(model, scores, n, allowed)
 
 
-def like_plot(model: Predictor, plot: str, n: int) -> pd.DataFrame:
-    scores = model.reader(needs_plots=True).resemblance(described(plot))
-    if scores is None:
+def like_plot(model: Predictor, plot: str, n: int, allowed: Mask | None) -> pd.DataFrame:
+    if not (reader := model.reader()).reads_text:
+        raise model.cannot("read a plot: train mkcnn-nmf, with plots")
+    if (scores := reader.search(described(plot))) is None:
         raise InputError("The plot has no word that the model knows, so nothing resembles it. Describe the story.")
-    return _items(model, scores, n)
+    return _items(model, scores, n, allowed)
 
 
 def like_user(model: Predictor, user: int, n: int) -> pd.DataFrame:
@@ -54,7 +55,9 @@ def like_user(model: Predictor, user: int, n: int) -> pd.DataFrame:
     )
 
 
-def liked_by_similar_users(model: Predictor, user: int, n: int, settings: SimilaritySettings) -> pd.DataFrame:
+def liked_by_similar_users(
+    model: Predictor, user: int, n: int, allowed: Mask | None, settings: SimilaritySettings
+) -> pd.DataFrame:
     """What the user has not rated, by the share of their most similar users who liked it."""
     similarities = _user_similarities(model, user)
     nearest = _best(similarities, settings.nearest_users)
@@ -62,7 +65,7 @@ def liked_by_similar_users(model: Predictor, user: int, n: int, settings: Simila
     votes = weights[theirs.owners] * (theirs.values >= model.scale.relevant)
     shares = np.bincount(theirs.items, votes, len(model.items)) / (weights.sum() or 1)
     shares[model.users.log.items[model.users.log.span(user)]] = 0
-    return _items(model, np.where(shares > 0, shares, -np.inf), n).rename(columns={"similarity": "share"})
+    return _items(model, np.where(shares > 0, shares, -np.inf), n, allowed).rename(columns={"similarity": "share"})
 
 
 def _user_similarities(model: Predictor, user: int) -> Floats:
@@ -84,7 +87,10 @@ def _best(scores: Floats, n: int) -> Positions:
     return best[scores[best] > -np.inf]
 
 
-def _items(model: Predictor, scores: Floats, n: int) -> pd.DataFrame:
-    best, items = _best(np.where(model.items.is_listed, scores, -np.inf), n), model.items
+def _items(model: Predictor, scores: Floats, n: int, allowed: Mask | None) -> pd.DataFrame:
+    best, items = (
+        _best(np.where(model.items.is_listed if allowed is None else allowed, scores, -np.inf), n),
+        model.items,
+    )
     columns = {"item": items.ids.at(best), "title": items.title_array[best], "similarity": scores[best]}
     return pd.DataFrame({"rank": np.arange(len(best)) + 1, **columns})

@@ -1,5 +1,6 @@
 """From a data set to a `Recommender`."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError, column_option, option
 from corpora.progress import Progress
 from plotrec import __version__
-from plotrec.core.catalogue import Items, Users
+from plotrec.core.catalogue import Items, Users, are_stale
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, one_blas_thread
 from plotrec.encoders.features import Features
@@ -19,6 +20,8 @@ from plotrec.models.base import Model
 from plotrec.models.protocols import LearnsLists
 from plotrec.recommender.recommender import Recommender
 from plotrec.solvers.biases import fit_biases
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -34,7 +37,10 @@ def train(
     """Fit `model` on all of `data`. `settings` changes its defaults, as in `{"factors": 32}`."""
     check_dataset(data)
     runtime = Runtime.of(seed, device, threads, progress)
-    return fit(model, registry.configure([model], settings)[model], data, Features.of(data, runtime), runtime)
+    trained = fit(model, registry.configure([model], settings)[model], data, Features.of(data, runtime), runtime)
+    for note in trained.notes:
+        log.warning("%s", note)
+    return trained
 
 
 def check_dataset(data: object) -> None:
@@ -70,9 +76,9 @@ def fit(
     """Without `for_lists`, the model is fit only for predicting ratings, none of which depends on what is left out."""
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
-    ratings, counts = data.ratings, data.item_counts
-    log = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
-    users = Users(data.user_ids.names, log, data.user_counts, data.shape[0])
+    ratings, counts, runtime = data.ratings, data.item_counts, replace(runtime, notes=[])
+    history = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
+    users = Users(data.user_ids.names, history, data.user_counts, data.shape[0])
     with one_blas_thread():
         scorer = model.fit(data, features, runtime)
         biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
@@ -84,8 +90,11 @@ def fit(
         "seed": runtime.seed,
         "version": __version__,
         "data": data.summary(),
+        "notes": list(dict.fromkeys(runtime.notes)),
     }
-    items = Items.of(data.items, counts, data.item_likes, features.packed_plots)
+    now = float(np.nanmax(data.events.times)) if data.events.times is not None and data.events.has_dates else None
+    is_stale = are_stale(data.items["year"].to_numpy(), counts, now) & (counts == 0)
+    items = Items.of(data.items, counts, data.item_likes, features.packed_plots, is_stale)
     trained = Recommender(info, scorer, users, items, data.scale, biases, prepared={})
     if not (for_lists and isinstance(model, LearnsLists) and model.watched_items):
         return trained

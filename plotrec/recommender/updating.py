@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corpora import schemas
+from corpora.attributes import VECTOR
 from corpora.errors import InputError, column_option
 from corpora.ids import ABSENT, Ids
 from corpora.reading import Reading
@@ -25,12 +26,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def add(model: M, items: "Source | None", ratings: "Source | None", reading: Reading) -> M:
+def add(model: M, items: "Source | None", ratings: "Source | None", vectors: "Source | None", reading: Reading) -> M:
     from corpora.dataset import catalogue_table, open_events, refuse_totals
+    from corpora.item_vectors import open_vectors
     from corpora.scale_checks import check_ratings
     from corpora.tables import check_named_columns, open_table
 
-    if items is None and ratings is None:
+    if items is None and ratings is None and vectors is None:
         raise InputError("There is nothing to add. Give items, ratings, or both.")
     if not isinstance(model.scorer, Updates):
         raise model.cannot("take new items or ratings without retraining")
@@ -38,12 +40,16 @@ def add(model: M, items: "Source | None", ratings: "Source | None", reading: Rea
         raise InputError(f"Ratings to add must be on the model's scale, which runs from {model.scale}.")
     details, events, tables = pd.DataFrame(), None, []
     if items is not None:
-        tables.append(open_table(items, schemas.ITEMS.with_reading(reading)))
+        tables.append(open_table(items, schemas.CATALOGUE.with_reading(reading)))
         details = _respelt(tables[-1].frame, item=model.items.ids).astype({"item": object}).set_index("item")
+    if vectors is not None:
+        tables.append(open_vectors(vectors, schemas.VECTORS.with_reading(reading)))
+        numbers = _respelt(tables[-1].frame, item=Ids.union(model.items.names, details.index))
+        details = details.join(numbers.astype({"item": object}).set_index("item"), how="outer")
     if ratings is not None:
         tables.append(given := open_events(ratings, reading))
         if not model.predicts_ratings:
-            given.frame.drop(columns="rating", errors="ignore", inplace=True)
+            given = replace(given, frame=given.frame.drop(columns="rating", errors="ignore"))
         elif "rating" in given.frame:
             check_ratings(given.frame["rating"], given.locate, (model.scale.low, model.scale.high))
         else:
@@ -60,8 +66,9 @@ def add(model: M, items: "Source | None", ratings: "Source | None", reading: Rea
     if known := len(details) - len(details.index.intersection(new)):
         log.warning("%d of the items are in the model already, and stay as they were.", known)
     if new:
-        model, known_words = with_items(model, catalogue_table(details.reindex(new), pd.DataFrame()))
-        if unread := np.count_nonzero(known_words == 0):
+        rows = details.reindex(new)
+        model, known_words = with_items(model, catalogue_table(rows, vectors=rows.filter(like=VECTOR)))
+        if model.info["data"]["plot_share_of_ratings"] and (unread := np.count_nonzero(known_words == 0)):
             log.warning("%d of the %d new items have no plot with words that the model knows.", unread, len(new))
     return model if events is None or events.empty else _with_events(model, events)
 

@@ -66,7 +66,7 @@ def create_app(model: Recommender, hosts: tuple[str, ...] | None = None) -> Fast
         match ask:
             case messages.Predict(plot=str(plot), users=None, items=None):
                 return await slowly(
-                    lambda: model.predict_plot(plot, genres=ask.genres, year=ask.year, user=ask.user, n=ask.n)
+                    lambda: model.predict_plot(plot, **ask.model_dump(exclude={"plot", "users", "items"}))
                 )
             case messages.Predict(plot=None, user=None, users=users, items=items) if (
                 users is not None and items is not None

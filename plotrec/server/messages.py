@@ -42,11 +42,22 @@ class Predict(Request):
     plot: Plot | None = None
     genres: Genres | None = None
     year: Year | None = None
+    attributes: Annotated[dict[Text, Text | float | Genres], Field(max_length=100)] | None = None
     user: Id | None = Field(None, description="With `plot`. Without it: the audience, and its `n` keenest users.")
     n: Count = 10
 
 
-class Recommend(Request):
+class Filtered(Request):
+    genres: Genres | None = None
+    exclude_genres: Genres | None = None
+    min_year: Year | None = None
+    max_year: Year | None = None
+    include: Listed | None = None
+    exclude: Listed | None = None
+    only_new: StrictBool = False
+
+
+class Recommend(Filtered):
     """Either `user` or `ratings`."""
 
     user: Id | Annotated[list[Id], Field(max_length=MAX_USERS)] | None = None
@@ -55,23 +66,17 @@ class Recommend(Request):
     by: Literal["auto", "rating"] = "auto"
     groups: Annotated[StrictInt, Field(ge=1, le=20)] | None = None
     max_per_series: Count | None = None
-    genres: Genres | None = None
-    exclude_genres: Genres | None = None
-    min_year: Year | None = None
-    max_year: Year | None = None
-    include: Listed | None = None
-    exclude: Listed | None = None
-    only_new: StrictBool = False
     allow_seen: StrictBool = False
+    new_share: Annotated[float, Field(strict=True, ge=0, le=1)] = 0
     reasons: StrictBool = False
 
 
-class Similar(Request):
-    """One of `item`, `plot` and `user`."""
+class Similar(Filtered):
+    """One of `item`, `plot` and `user`. With a list of them, each row names its `query`."""
 
-    item: Id | None = None
-    plot: Plot | None = None
-    user: Id | None = None
+    item: Id | Annotated[list[Id], Field(min_length=1, max_length=MAX_USERS)] | None = None
+    plot: Plot | Annotated[list[Plot], Field(min_length=1, max_length=MAX_USERS)] | None = None
+    user: Id | Annotated[list[Id], Field(min_length=1, max_length=MAX_USERS)] | None = None
     liked: StrictBool = False
     n: Count = 10
 
@@ -114,6 +119,7 @@ class Recommendation(BaseModel):
 
 
 class Neighbour(BaseModel):
+    query: str | None = None
     rank: int
     item: str | None = None
     title: str | None = None

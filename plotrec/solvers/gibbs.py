@@ -66,7 +66,9 @@ class Chain:
         self._noise_precision = 1.5
         self.errors: list[float] = []
         self._groups = [grouping[users.rows.order] for grouping in groupings]
-        self._group_sizes = [np.bincount(group) for group in self._groups]
+        self._group_sizes = [
+            np.bincount(kept, minlength=g.max() + 1) for kept, g in zip(self._groups, groupings, strict=True)
+        ]
         self._offsets = [np.zeros(len(sizes), np.float32) for sizes in self._group_sizes]
         self._offset_precisions = [50.0 for _ in groupings]
 
@@ -97,14 +99,14 @@ class Chain:
         by_item, by_user = self._targets
         for n, (group, sizes, old) in enumerate(zip(self._groups, self._group_sizes, self._offsets, strict=True)):
             precision = self._offset_precisions[n] + self._noise_precision * sizes
-            mean = self._noise_precision * (np.bincount(group, residuals) + sizes * old) / precision
+            mean = self._noise_precision * (np.bincount(group, residuals, len(sizes)) + sizes * old) / precision
             new = (mean + self._rng.standard_normal(len(mean)) / np.sqrt(precision)).astype(np.float32)
             change = (new - old)[group]
             residuals -= change
             by_user -= change
             self._offsets[n] = new
             self._offset_precisions[n] = float(sample_precision(self._rng, len(new), new @ new))
-        as_given = np.empty_like(by_user)
+        as_given = np.empty(self.users.rows.order.max() + 1, np.float32)
         as_given[self.users.rows.order] = by_user
         by_item[:] = as_given[self.items.rows.order]
 

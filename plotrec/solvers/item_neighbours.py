@@ -26,7 +26,7 @@ BACKWARD_SHARE = 0.35  # what came just before an item is also evidence of what 
 @dataclass(frozen=True)
 class ItemNeighbours:
     items: Positions
-    """A row for every item of the catalogue, best first. Where there are too few, the weights are 0."""
+    """A row for each item. Where there are too few, the weights are 0."""
     weights: Halves
 
     @classmethod
@@ -105,6 +105,25 @@ class ItemNeighbours:
             cells[rows, slots[rows, columns] * (values > 0)] = values
             sums[:, user] = weights[:, history.span(user)] @ cells[:, 1:]
         return sums
+
+    def as_matrix(self, catalogue_size: int) -> "csr_matrix":
+        from scipy.sparse import csr_matrix
+
+        (items, weights), starts = self._wide, self.items.shape[1] * np.arange(len(self.items) + 1)
+        return csr_matrix((weights.ravel(), items.ravel(), starts), (len(items), catalogue_size))
+
+    def gathered(self, values: Floats) -> Floats:
+        """For each row here, the weighted sum of its neighbours' `values`, whose last axis is the catalogue."""
+        flat = values.reshape(-1, values.shape[-1])
+        if len(flat) >= WORTH_COMPILING:
+            sums = (self.as_matrix(flat.shape[1]) @ np.ascontiguousarray(flat.T)).T
+        else:
+            sums = np.array([np.vecdot(row.take(self._positions), self._wide[1]) for row in flat])
+        return sums.reshape(*values.shape[:-1], len(self.items))
+
+    @cached_property
+    def _positions(self) -> Positions:
+        return self.items.astype(np.intp)
 
     def best(self, history: History, weights: Floats, is_open: Mask, count: int) -> Positions:
         """For each user, the `count` open items of the highest sums, padded with `ABSENT`."""

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize
 
-from plotrec.core.arrays import Arrays, Floats, Positions, Reals
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Reals
 from plotrec.core.linalg import LinearMap
+from plotrec.core.runtime import pool
 
 _FOLDS = 4
+_ITEMS_STUDIED = 20_000
 _LOG_PENALTY_RANGE = (-2.0, 12.0)
 _FIRST_LOG_PENALTY = 3.0
 
@@ -26,16 +28,18 @@ class KernelRidge:
     """Each kernel's share of the combination, with all kernels scaled to the same mean diagonal."""
     linear: LinearMap
     """From the blocks side by side, in the order of `names`."""
+    gains: Reals
+    """For each kernel, the share of held-out targets' variance that it explains alone, and that is lost without it."""
 
     def predict(self, blocks: Mapping[str, Reals]) -> Reals:
         return self.linear(np.hstack([blocks[name] for name in self.names]))
 
     def to_arrays(self) -> Arrays:
-        return {"kernels": self.names, "weights": self.weights, "linear": self.linear.to_arrays()}
+        return {"kernels": self.names, "weights": self.weights, "linear": self.linear.to_arrays(), "gains": self.gains}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "KernelRidge":
-        return cls(saved["kernels"], saved["weights"], LinearMap.from_arrays(saved["linear"]))
+        return cls(saved["kernels"], saved["weights"], LinearMap.from_arrays(saved["linear"]), saved["gains"])
 
 
 def importance_of(counts: Positions) -> Reals:
@@ -44,7 +48,11 @@ def importance_of(counts: Positions) -> Reals:
 
 
 def fit_kernel_ridge(
-    blocks: Mapping[str, Reals], targets: Reals, importance: Reals, tied: Mapping[str, float] | None = None
+    blocks: Mapping[str, Reals],
+    targets: Reals,
+    importance: Reals,
+    tied: Mapping[str, float] | None = None,
+    threads: int = 1,
 ) -> tuple[KernelRidge, Floats]:
     """Fit on the items of positive `importance`. Also return each item's prediction without its own target.
 
@@ -65,17 +73,35 @@ def fit_kernel_ridge(
     ties = tied or {}
     _, unknown = np.unique(["" if name in ties else name for name in blocks], return_inverse=True)
     relative = np.array([1 / ties.get(name, 1) for name in blocks])
-    penalties = _best_penalties(grams, moments, unknown[owner], relative[owner], unknown.max() + 1)[unknown] * relative
+    penalties = (
+        _best_penalties(grams, moments, unknown[owner], relative[owner], unknown.max() + 1, threads)[unknown] * relative
+    )
 
     factor = linalg.cholesky(sum(grams) + np.diag(penalties[owner]), lower=True)
     coefficients = linalg.cho_solve((factor, True), sum(moments))
+    gains = _gains(grams, moments, penalties[owner], owner, len(blocks)) / (np.vdot(centred, centred) + 1e-12)
     weights = np.sign(scales) / penalties
     linear = LinearMap(*(part.astype(np.float32) for part in (centre, coefficients * scale[:, None], intercept)))
-    ridge = KernelRidge(list(blocks), weights / (weights.sum() or 1), linear)
+    ridge = KernelRidge(list(blocks), weights / (weights.sum() or 1), linear, gains)
     predictions = ridge.predict(blocks)
     leverage = np.square(linalg.solve_triangular(factor, features.T, lower=True)).sum(axis=0)[:, None]
     predictions[used] = (predictions[used] - leverage * targets[used]) / (1 - leverage)
     return ridge, predictions.astype(np.float32)
+
+
+def whitening(blocks: Mapping[str, Reals], is_used: Mask, rank: int) -> LinearMap:
+    """Maps the blocks side by side to rows W, such that `W[new] @ W[used].T @ y[used]` is a kernel ridge regression of
+    any centred y, under the sum of the kernels cut to its `rank` leading directions."""
+    some = np.flatnonzero(is_used)[:: np.count_nonzero(is_used) // _ITEMS_STUDIED + 1]
+    centres, scales = zip(*(_moments(block[some], np.ones(len(some))) for block in blocks.values()), strict=True)
+    centre, scale = np.concatenate(centres), np.repeat(scales, list(map(len, centres)))
+    features = (np.nan_to_num(np.hstack([block[some] for block in blocks.values()]) - centre) * scale).astype(
+        np.float32
+    )
+    powers, axes = np.linalg.eigh((features.T @ features).astype(float) * (np.count_nonzero(is_used) / len(some)))
+    powers, axes = powers[::-1][:rank].clip(0), axes[:, ::-1][:, :rank]
+    coefficients = scale[:, None] * axes / np.sqrt(powers + (powers.mean() if len(powers) else 0) / 2 + 1)
+    return LinearMap(centre.astype(np.float32), coefficients.astype(np.float32), np.zeros(len(powers), np.float32))
 
 
 def _moments(block: Reals, importance: Reals) -> tuple[Reals, float]:
@@ -89,7 +115,7 @@ def _moments(block: Reals, importance: Reals) -> tuple[Reals, float]:
 
 
 def _best_penalties(
-    grams: list[Reals], moments: list[Reals], unknown: NDArray[np.intp], relative: Reals, unknowns: int
+    grams: list[Reals], moments: list[Reals], unknown: NDArray[np.intp], relative: Reals, unknowns: int, threads: int
 ) -> Reals:
     """Each feature's penalty is `relative` times one of the unknowns, which this finds."""
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
@@ -97,16 +123,38 @@ def _best_penalties(
     def error(logs: Reals) -> tuple[float, Reals]:
         """The held-out squared error, less a constant, and its gradient."""
         penalties = np.exp(logs)[unknown] * relative
-        total, slope = 0.0, np.zeros(len(unknown))
-        for held_gram, held_moment in zip(grams, moments, strict=True):
-            factor = linalg.cho_factor(gram - held_gram + np.diag(penalties), check_finite=False)
+
+        def on_fold(held_gram: Reals, held_moment: Reals) -> tuple[float, Reals]:
+            system = gram - held_gram
+            system[np.diag_indices_from(system)] += penalties
+            factor = np.linalg.cholesky(system).T, False
             coefficients = linalg.cho_solve(factor, moment - held_moment, check_finite=False)
             gap = held_gram @ coefficients - held_moment
-            total += np.vdot(coefficients, gap - held_moment)
-            slope -= 2 * penalties * (linalg.cho_solve(factor, gap, check_finite=False) * coefficients).sum(axis=1)
-        return total, np.bincount(unknown, slope, unknowns).astype(float)
+            pulls = np.vecdot(linalg.cho_solve(factor, gap, check_finite=False), coefficients)
+            return float(np.vdot(coefficients, gap - held_moment)), -2 * penalties * pulls
+
+        totals, slopes = zip(*pool(threads).map(on_fold, grams, moments), strict=True)
+        return sum(totals), np.bincount(unknown, sum(slopes), unknowns).astype(float)
 
     start = np.full(unknowns, _FIRST_LOG_PENALTY)
     bounds = [_LOG_PENALTY_RANGE] * len(start)
     best = optimize.minimize(error, start, jac=True, bounds=bounds, options={"maxfun": 25, "ftol": 1e-4})
     return np.exp(best.x)
+
+
+def _gains(grams: list[Reals], moments: list[Reals], penalties: Reals, owner: NDArray[np.intp], kernels: int) -> Reals:
+    """How far the held-out squared error falls with each kernel alone, and rises without it. Penalties stay as they
+    are."""
+    gains = np.zeros((kernels, 2))
+    for held_gram, held_moment in zip(grams, moments, strict=True):
+        system, moment = sum(grams) - held_gram + np.diag(penalties), sum(moments) - held_moment
+        inverse = np.linalg.inv(system)
+        whole = inverse @ moment
+        gap = held_gram @ whole - held_moment
+        for kernel in np.unique(owner):
+            own = slice(*np.searchsorted(owner, [kernel, kernel + 1]))
+            alone = np.linalg.solve(system[own, own], moment[own])
+            change = inverse[:, own] @ np.linalg.solve(inverse[own, own], whole[own])
+            gains[kernel, 0] += np.vdot(alone, 2 * held_moment[own] - held_gram[own, own] @ alone)
+            gains[kernel, 1] += np.vdot(change, held_gram @ change - 2 * gap)
+    return gains

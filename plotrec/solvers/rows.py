@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from plotrec.core.arrays import Floats
+from plotrec.core.arrays import Floats, Mask
 from plotrec.core.runtime import pool
 from plotrec.solvers.compiling import compiled, vectorised
 from plotrec.solvers.random import normal_above, stream
@@ -36,6 +36,11 @@ class Rows:
     @property
     def counts(self) -> NDArray[np.int64]:
         return np.diff(self.starts)
+
+    def where(self, is_kept: Mask) -> "Rows":
+        """`is_kept` is over the ratings as given."""
+        kept = np.flatnonzero(is_kept[self.order])
+        return Rows(kept.searchsorted(self.starts), self.partners[kept], self.order[kept])
 
 
 def regress_rows(

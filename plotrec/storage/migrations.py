@@ -12,7 +12,7 @@ import numpy as np
 
 from corpora.scale import Scale
 from plotrec.core.arrays import Arrays
-from plotrec.core.catalogue import Items
+from plotrec.core.catalogue import Items, are_stale
 from plotrec.core.fields import unpack_texts
 from plotrec.core.history import History
 from plotrec.models import registry
@@ -51,6 +51,7 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
     parts = {
         "info": header
         | {
+            "notes": [],
             "settings": header["settings"] | _LATER_SETTINGS.get(name, {}),
             "data": data
             | {"events": data["ratings"] + repeats, "repeats": repeats, "unrated_events": 0, "columns": {}},
@@ -61,7 +62,8 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
             "counts": np.diff(users["history"]["starts"]),
             "trained": users["trained"],
         },
-        "items": _renamed(items, names="ids", packed_plots="plots"),
+        "items": _renamed(items, names="ids", packed_plots="plots")
+        | {"was_stale": are_stale(items["years"], items["counts"], None) & (items["counts"] == 0)},
         "scale": Scale.between(**old["scale"]).to_arrays(),
         "biases": old["biases"] | {"audience": 64},
         "similarity": {"shrinkage": 3.0, "nearest_users": 50},
@@ -77,10 +79,25 @@ def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
         Items.from_arrays(parts["items"]),
         Scale(**parts["scale"]),
     )
-    settings = ListSettings("any", len(watching["items"]), candidates=(48, 0, 0, 8, 8))
+    settings = ListSettings("any", len(watching["items"]), candidates=(48, 0, 0, 16))
     vectors = Factors.from_arrays(parts["scorer"]["rated"]["factors"]).vectors()
+    is_unused = ~parts["scorer"]["is_rated"]
+    near, shares = watching["items"][watching["stand_ins"][is_unused]], watching["shares"][is_unused].astype(np.float32)
+    stand_ins = {"items": near, "weights": (shares / shares.sum(axis=1, keepdims=True).clip(1e-9)).astype(np.float16)}
+    counts = np.log1p(items.counts, dtype=np.float32)
+    ties = {
+        "items": np.flatnonzero(is_unused),
+        "stand_ins": stand_ins,
+        "audience": {name: table[:, :0] for name, table in stand_ins.items()},
+        "usual_audience": np.zeros(len(items), np.float32),
+        "descriptions": parts["scorer"]["content"]["descriptions"],
+        "guesses": {"count by stand-ins": np.vecdot(counts[near] - counts[~is_unused].mean(), stand_ins["weights"])},
+        "used": int(np.count_nonzero(~is_unused)),
+    }
+    odds = {"stale": 0.1, "waiting": 1.0, "added": 1.0}
     return {
         "second_stage": None,
+        "new_items": {"ties": ties, "stage": None, "odds": odds, "trained": len(items)},
         "audiences": None,
         "sources": {
             "settings": asdict(settings),
@@ -88,7 +105,8 @@ def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
             "head": watching["items"],
             "tables": {"ease": watching["long"], "smooth": watching["short"]},
             "neighbours": {},
-            "stand_ins": {"items": watching["stand_ins"], "weights": watching["shares"]},
+            "is_unused": is_unused,
+            "stand_ins": stand_ins,
             "counts": ItemCounts.fit(log, is_liked(log, scale), items.years, None, settings).to_arrays(),
             "genres": np.zeros((len(items), 0), np.float16),
             "tastes": Tastes.fit(*vectors, Biases.from_arrays(parts["biases"]), log).to_arrays(),
@@ -134,6 +152,7 @@ def _default(arrays: Arrays) -> Arrays:
 
     old = _nested(arrays)
     content, spans = old["content"], (("user", 86_400), ("user", 600), ("item", 120 * 86_400))
+    by_text = {"tf-idf": 3.0} if content.get("reader") else {}
     return {name: old[name] for name in ("is_rated", "history", "spread", "item_variance")} | {
         "rated": part(old["rated"]),
         "cold": part(old["head"]),
@@ -142,20 +161,36 @@ def _default(arrays: Arrays) -> Arrays:
         "new_user_shrinkage": 2.0,
         "bias_shrinkage": 5.0,
         "is_described": np.zeros(0, bool),
+        "cold_search": {"weights": {"factors": 1.0} | by_text, "exponent": 4.5, "candidates": 12_000},
         "content": {
-            "encoders": _encoders(content, _under("content.reader.cnns.cnns.", arrays)),
-            "ridge": {
-                "kernels": content["ridge"]["names"],
-                "weights": content["ridge"]["weights"],
-                "linear": _linear(content["ridge"]),
-            },
-            "quality_offset": content["quality_offset"],
-            "mean_quality": content["mean_quality"],
-            "personal_centres": content.get("extra_centres", {}),
-            "personal_axes": dict(sorted(content.get("extra_axes", {}).items())),
-            "search": {"content_weight": 3.0, "exponent": 4.5, "shrinkage": 14.0, "candidates": 12_000},
+            "model": _content_model(content, _under("content.reader.cnns.cnns.", arrays), by_text),
+            "directions": None,
+            "descriptions": np.zeros((len(old["is_rated"]), 0), np.float16),
         },
     }
+
+
+def _content_model(content: Arrays, networks: Arrays, by_text: dict[str, float]) -> Arrays:
+    """It had no kernel of content neighbours, and no descriptions. Items that are added find stand-ins all the same."""
+    ridge, nothing, attributes = content["ridge"], np.zeros(0, np.float32), content["attributes"]
+    weights = by_text | {
+        name: 0.5 for name, key in (("genres", "genres"), ("year", "year_knots")) if len(attributes.get(key, ()))
+    }
+    return {
+        "encoders": _encoders(content, networks),
+        "neighbours": {
+            "search": {"weights": weights, "exponent": 4.5, "candidates": 12_000},
+            "shrinkage": 1.0, "masses": nothing, "targets": nothing, "size": 64,
+        },
+        "neighbours_trend": None,
+        "ridge": {"kernels": ridge["names"], "weights": ridge["weights"], "linear": _linear(ridge), "gains": nothing},
+        "quality_offset": content["quality_offset"],
+        "mean_quality": content["mean_quality"],
+        "personal_centres": content.get("extra_centres", {}),
+        "personal_axes": dict(sorted(content.get("extra_axes", {}).items())),
+        "describe": {"centre": ridge["centre"], "coefficients": ridge["coefficients"][:, :0], "intercept": nothing},
+        "renown": 0.0,
+    }  # fmt: skip
 
 
 def _encoders(content: Arrays, networks: Arrays) -> Arrays:
@@ -163,7 +198,11 @@ def _encoders(content: Arrays, networks: Arrays) -> Arrays:
     ensemble = {"encoders": encoders, "kernels": content["ridge"]["names"], "vocabulary": None, "length_trends": None}
     if not (reader := content.get("reader")):
         return ensemble
-    encoders["tf-idf"] = {"axes": reader["tfidf_axes"], "for_neighbours": 1.0, "for_search": 2.0}
+    encoders["tf-idf"] = {
+        "axes": reader["tfidf_axes"],
+        "in_queries": np.ones(len(reader["tfidf_axes"]), np.float32),
+        "for_search": 2.0,
+    }
     encoders["word-vectors"] = {"vectors": reader["word_vectors"], "for_search": 1.0}
     if cnns := reader.get("cnns"):
         encoders["cnn"] = {

@@ -61,6 +61,7 @@ def damaged(path: PathLike) -> InputError:
 
 def _without_arrays(part: Any, name: str, arrays: Arrays) -> Any:
     if isinstance(part, np.ndarray):
+        name = next((earlier for earlier, array in arrays.items() if array is part), name)  # two parts may share one
         arrays[name] = np.asarray(part, order="C")  # safetensors would silently scramble one that is not contiguous
         return {"$array": name}
     if isinstance(part, dict):

@@ -36,8 +36,8 @@ def charts(results: Scores, sweeps: Sequence[dict[str, Any]]) -> Iterator[tuple[
                     np.arange(len(tally.curves[measure])) + 1, tally.curves[measure], label=label, color=colours[label]
                 )
         yield f"Learning curves on the first fold: {measure}", _with_legend(figure)
-    if not (weights := results.kernel_weights()).empty:
-        yield "Learned kernel weights, as means over the folds", _kernel_weights(weights, colours)
+    if not (gains := results.kernel_gains()).empty:
+        yield "What each kernel explains alone, as a mean over the folds", _kernel_gains(gains, colours)
     for sweep in sweeps:
         trials = pd.DataFrame(sweep["trials"])
         for key in sweep["searched"]:
@@ -111,11 +111,11 @@ def _calibration(bins: dict[str, Any], colours: dict[str, Any]) -> Figure:
     return _with_legend(figure)
 
 
-def _kernel_weights(weights: pd.DataFrame, colours: dict[str, Any]) -> Figure:
+def _kernel_gains(gains: pd.DataFrame, colours: dict[str, Any]) -> Figure:
     """Of the first model that has the most kernels."""
-    label = weights.count().idxmax()
-    figure, axes = _blank(f"weight in {label}")
-    axes.barh(weights[label].dropna().index, weights[label].dropna(), color=colours[label])
+    label = gains.count().idxmax()
+    figure, axes = _blank(f"share of held-out items' variance, in {label}")
+    axes.barh(gains[label].dropna().index, gains[label].dropna(), color=colours[label])
     axes.invert_yaxis()
     return figure
 

@@ -137,4 +137,4 @@ def captions(results: Scores) -> tuple[str, list[str]]:
     }
     failures = [f"{label} failed. {error}" for label, error in results.failures.items()]
     heading = f"{results.data['name']}, {results.split} split, {how}, seed {results.seed}"
-    return heading, [note for note, applies in notes.items() if applies] + failures
+    return heading, [note for note, applies in notes.items() if applies] + results.notes + failures

@@ -9,6 +9,7 @@ import numpy as np
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, Times, replacing
 from plotrec.core.history import History
 from plotrec.models.base import Scorer
+from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.protocols import FoldIn
 
 
@@ -20,12 +21,7 @@ class ClickFactors(Scorer):
     items: Halves
     counts: Positions
     """Each item's users in training. One that had none has its vector from its content."""
-    content_rows: Halves
-    near: Positions
-    """For each item that had no users, those that had some and are most like it."""
-    nearness: Floats
-    content: Arrays
-    """A `ContentModel` as it is saved."""
+    content: SavedContent
 
     @property
     def ranks_only(self) -> bool:
@@ -48,13 +44,6 @@ class ClickFactors(Scorer):
     def is_cold(self) -> Mask:
         return self.counts == 0
 
-    def nearest(self, items: Positions) -> tuple[Positions, Floats]:
-        rows = np.where(self.is_cold, np.cumsum(self.is_cold) - 1, -1)[items]
-        return np.pad(self.near, ((0, 1), (0, 0)))[rows], np.pad(self.nearness, ((0, 1), (0, 0)))[rows]
-
-    def kernel_weights(self) -> dict[str, float]:
-        return dict(zip(self.content["ridge"]["kernels"], self.content["ridge"]["weights"].tolist(), strict=True))
-
     def with_users(self, history: History) -> Self:
         rows, starts = (
             self._wide[1] / np.maximum(self.counts, 1, dtype=np.float32)[:, None],
@@ -73,14 +62,8 @@ class ClickFactors(Scorer):
         return replace(self, users=replacing(self.users, users, theirs.users))
 
     def to_arrays(self) -> Arrays:
-        return {
-            "users": self.users, "items": self.items, "counts": self.counts, "content_rows": self.content_rows,
-            "near": self.near, "nearness": self.nearness, "content": self.content,
-        }  # fmt: skip
+        return {"users": self.users, "items": self.items, "counts": self.counts, "content": self.content.to_arrays()}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> Self:
-        return cls(
-            saved["users"], saved["items"], saved["counts"], saved["content_rows"],
-            saved["near"], saved["nearness"], saved["content"],
-        )  # fmt: skip
+        return cls(saved["users"], saved["items"], saved["counts"], SavedContent(**saved["content"]))

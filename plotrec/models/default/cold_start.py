@@ -1,20 +1,18 @@
 """Scores items from content alone: their factors come from the combined kernel, and each user gets weights on those."""
 
-from dataclasses import asdict, dataclass
-
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Positions
+from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.linalg import principal_axes
-from plotrec.encoders.base import Blocks
-from plotrec.encoders.ensemble import Ensemble
-from plotrec.models.default.neighbour_search import FOR_COLD, SearchSettings
-from plotrec.solvers.kernel_ridge import KernelRidge
+from plotrec.models.default.corrections import Trial
+from plotrec.models.default.held_out import HeldOut
+from plotrec.solvers.rows import Rows, regress_rows
 
 _TASTE_RANK = 32
-# How firmly a user's weights are held to what their factors imply, in ratings of unit spread.
-_BIAS_PULL, _QUALITY_PULL, _TASTE_PULL, _PERSONAL_PULL = 5.0, 8.0, 1.5, 50.0
-_PERSONAL_RANK = 24
+# How firmly a user's weights on bias, quality, tastes and raw content are held to what their factors imply, in ratings
+# of unit spread. Held-out ratings move each by some steps.
+_FIRST_PULLS, _STEP, _MOST_STEPS = np.array([5.0, 8.0, 1.5, 50.0]), 2.5, 4
+_PASSES = 4
 
 
 def taste_space(users: Floats, items: Floats, user_counts: Positions, item_counts: Positions) -> tuple[Floats, Floats]:
@@ -31,69 +29,41 @@ def taste_space(users: Floats, items: Floats, user_counts: Positions, item_count
     return tastes.astype(np.float32), qualities.astype(np.float32)
 
 
-@dataclass(frozen=True)
-class ContentModel:
-    """From an item's content to its row of the cold-start factors."""
-
-    encoders: Ensemble
-    ridge: KernelRidge
-    quality_offset: float
-    """Popular items get most ratings and higher ones, so a rating's item is better than the average item."""
-    mean_quality: float
-    personal_centres: Blocks
-    personal_axes: Blocks
-    """The leading directions of the blocks on which each user gets weights."""
-    search: SearchSettings = FOR_COLD
-
-    @classmethod
-    def fit(
-        cls,
-        encoders: Ensemble,
-        ridge: KernelRidge,
-        blocks: Blocks,
-        qualities: Floats,
-        predicted: Floats,
-        counts: Positions,
-    ) -> "ContentModel":
-        centres, axes = {}, {}
-        for name in sorted(encoders.personal_kernels):
-            weights = counts * ~np.isnan(blocks[name]).any(axis=1)
-            if weights.any():
-                centres[name] = np.average(np.nan_to_num(blocks[name]), axis=0, weights=weights).astype(np.float32)
-                spread = np.nan_to_num(blocks[name] - centres[name]) * np.sqrt(weights / weights.sum())[:, None]
-                axes[name] = principal_axes(spread, _PERSONAL_RANK) / np.float32(np.linalg.norm(spread).clip(0.1))
-        mean, guessed = (float(np.average(rows[:, 0], weights=counts)) for rows in (qualities, predicted))
-        return cls(encoders, ridge, mean - guessed, mean, centres, axes)
-
-    def rows(self, blocks: Blocks, predicted: Floats) -> Floats:
-        """Bias, quality, tastes, and raw content in which a user may find what their factors miss."""
-        quality = predicted[:, :1] + self.quality_offset
-        personal = [
-            np.nan_to_num(blocks[n] - self.personal_centres[n]) @ axes for n, axes in self.personal_axes.items()
-        ]
-        return np.hstack([quality, quality - self.mean_quality, predicted[:, 1:], *personal], dtype=np.float32)
-
-    def to_arrays(self) -> Arrays:
-        return {
-            "encoders": self.encoders.to_arrays(), "ridge": self.ridge.to_arrays(),
-            "quality_offset": self.quality_offset, "mean_quality": self.mean_quality,
-            "personal_centres": self.personal_centres, "personal_axes": self.personal_axes,
-            "search": asdict(self.search),
-        }  # fmt: skip
-
-    @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ContentModel":
-        return cls(
-            Ensemble.from_arrays(saved["encoders"]), KernelRidge.from_arrays(saved["ridge"]),
-            saved["quality_offset"], saved["mean_quality"],
-            saved["personal_centres"], saved["personal_axes"], SearchSettings(**saved["search"]),
-        )  # fmt: skip
-
-
-def weight_prior(tastes: Floats, width: int) -> tuple[Floats, Floats]:
-    """The prior mean of each user's weights on `ContentModel.rows`, and the precision of each weight."""
+def fit_cold_users(
+    by_user: Rows, values: Floats, items: Floats, tastes: Floats, held: HeldOut, threads: int
+) -> tuple[Floats, Floats, Trial]:
+    """Each user's weights on the items' rows of content, their residuals, and the same fit without the held-out
+    ratings."""
     rank = tastes.shape[1] - 1
-    mean = np.zeros((len(tastes), width), np.float32)
-    mean[:, 0], mean[:, 2 : 2 + rank] = tastes[:, 0], tastes[:, 1:]
-    pulls = np.repeat([_BIAS_PULL, _QUALITY_PULL, _TASTE_PULL, _PERSONAL_PULL], [1, 1, rank, width - rank - 2])
-    return mean, pulls.astype(np.float32)
+    prior = np.zeros((len(tastes), items.shape[1]), np.float32)
+    prior[:, 0], prior[:, 2 : 2 + rank] = tastes[:, 0], tastes[:, 1:]
+
+    def solve(rows: Rows, steps: Reals) -> tuple[Floats, Floats]:
+        users, pulls = prior.copy(), np.repeat(_FIRST_PULLS * _STEP**steps, [1, 1, rank, items.shape[1] - rank - 2])
+        return users, regress_rows(
+            rows,
+            values[rows.order],
+            items,
+            users,
+            prior_mean=prior,
+            prior_precision=pulls,
+            passes=_PASSES,
+            threads=threads,
+        )
+
+    def cost(steps: Reals) -> float:
+        """With a normal prior around the first pulls, which stand where there is little to learn from."""
+        errors = held.errors(solve(held.rows, steps)[0], items)
+        return float(len(errors) * np.log(np.square(errors).sum(dtype=float) + 1e-9) + steps @ steps)
+
+    best = np.zeros(len(_FIRST_PULLS))
+    if len(held.ratings):
+        least = cost(best)
+        for direction in (sign * axis for axis in np.eye(len(best)) for sign in (1, -1)):
+            is_new = best @ direction >= 0  # or it has just come from there
+            while (
+                is_new and np.abs(best + direction).max() <= _MOST_STEPS and (tried := cost(best + direction)) < least
+            ):
+                best, least = best + direction, tried
+    users, residuals = solve(held.rows, best)
+    return *solve(by_user, best), Trial(items[:, 2:], residuals, held.errors(users, items))

@@ -8,6 +8,7 @@ import numpy as np
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, Times
 from plotrec.core.history import History
 from plotrec.models.base import Scorer
+from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.time_offsets import TimeOffsets
 from plotrec.models.factors import Factors
 from plotrec.models.neighbours import Neighbours
@@ -46,6 +47,9 @@ class Factorisation(Scorer):
     content_variance: Floats
     """How far an item's true quality and tastes lie from those that its content suggests."""
     time_offsets: TimeOffsets | None
+    content: SavedContent
+    cold_search: Arrays
+    """The `SearchSettings` that find the cold part's neighbours."""
     new_user_shrinkage: float = 2.0
     """A new user with this many ratings has a third more variance than one with very many."""
     bias_shrinkage: float = 5.0
@@ -87,11 +91,3 @@ class Factorisation(Scorer):
 
     def vectors(self) -> tuple[Floats, Floats]:
         return self.rated.factors.vectors()
-
-    def nearest(self, items: Positions) -> tuple[Positions, Floats]:
-        found = np.zeros((len(items), self.rated.neighbours.items.shape[1]), np.int32)
-        weights = np.zeros(found.shape, np.float32)
-        for part, chosen in ((self.rated, self.is_rated[items]), (self.cold, ~self.is_rated[items])):
-            rows = self.rows[items[chosen]]
-            found[chosen], weights[chosen] = part.neighbours.items[rows], part.neighbours.weights[rows]
-        return found, weights

@@ -1,5 +1,7 @@
 """Fits the default model: a warm-up without text, the kernels, the main chain, and the cold-start part."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,26 +11,29 @@ from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.history import History
 from plotrec.core.linalg import unit_rows
 from plotrec.core.runtime import Runtime
-from plotrec.encoders.base import Targets
-from plotrec.encoders.ensemble import Ensemble, kernel_names
+from plotrec.encoders.base import Similarity
+from plotrec.encoders.ensemble import Ensemble
 from plotrec.encoders.features import Features
+from plotrec.encoders.genres_and_years import KERNELS as GENRES_AND_YEARS
 from plotrec.models.base import standardised
-from plotrec.models.default.cold_start import ContentModel, taste_space, weight_prior
+from plotrec.models.default.cold_start import fit_cold_users, taste_space
+from plotrec.models.default.content import ContentModel, Reading, directions_of
+from plotrec.models.default.corrections import FOR_COLD, FOR_RATED, CorrectionFit, Trial
 from plotrec.models.default.factorisation import Part
-from plotrec.models.default.neighbour_search import NeighbourSearch, for_cold_items, for_rated_items
+from plotrec.models.default.held_out import HeldOut
+from plotrec.models.default.neighbour_search import directions_to_arrays
+from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.scorer import ClickScorer, NmfScorer
-from plotrec.models.default.settings import NmfSettings
+from plotrec.models.default.settings import WITHOUT_TEXT, NmfSettings
 from plotrec.models.default.time_offsets import TimeOffsets, time_keys
 from plotrec.models.factors import Factors, Vectors
 from plotrec.solvers.gibbs import SHIFT, Chain, Posterior, Side
 from plotrec.solvers.kernel_ridge import fit_kernel_ridge, importance_of
 from plotrec.solvers.priors import RegressionPrior, singular_vectors, who_rated_what
-from plotrec.solvers.rows import Rows, regress_rows, row_noise
+from plotrec.solvers.rows import Rows, row_noise
 
 _WARM_UP_SHARE = 0.25
-_COLD_PASSES = 4
 _POPULARITY_SHARE = 0.2
-_CLICK_NEIGHBOURS = 24
 
 
 def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
@@ -45,42 +50,33 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
 
     def side(rows: Rows, blocks: list[Floats]) -> Side:
         start = 0.1 * rng.standard_normal((len(rows.counts), 1 + config.factors), np.float32)
-        return Side(rows, start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
-
-    def sample(stage: str, sweeps: int, burn_in: int, blocks: int) -> Posterior:
-        return chain.average(runtime.steps(stage, sweeps), sweeps, burn_in, blocks)
+        return Side(rows.where(held.is_kept), start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
 
     sessions = _sessions(train) if config.time else []
-    groups = [group for _, group in sessions]
-    chain = Chain(side(by_user, user_blocks), side(by_item, item_blocks), values, groups, rng, runtime.threads)
-    warm_up = max(1, round(_WARM_UP_SHARE * config.sweeps))
-    rough = sample("Factors without text", warm_up, warm_up // 3, 1)
+    groups, held = [group for _, group in sessions], HeldOut.draw(ratings, values, by_user, config.held_out, rng)
+    warming = Chain(side(by_user, user_blocks), side(by_item, item_blocks), values, groups, rng, runtime.threads)
+    warm_up, counts = max(1, round(_WARM_UP_SHARE * config.sweeps)), by_item.counts
+    rough = warming.average(runtime.steps("Factors without text", warm_up), warm_up, warm_up // 3, 1)
+    sides = replace(warming.users, rows=by_user), replace(warming.items, rows=by_item)
+    chain = Chain(*sides, values, groups, rng, runtime.threads)
 
-    tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, by_item.counts)
-    importance = importance_of(by_item.counts)
-    targets = _targets(qualities, importance)
-    encoders, blocks = Ensemble.fit(kernels, features, targets, settings, runtime)
-    ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, plan.tied_weights)
+    tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, counts)
+    content, read, similarities = ContentModel.fit(
+        kernels, plan.tied_weights, features, qualities, counts, settings, runtime
+    )
     sweeps, burn_in = max(1, config.sweeps - warm_up), 0
-    if encoders.reads_plots:
-        chain.items.factors[:] = _as_factors(predicted, qualities, rough.items[0], importance)
+    if set(content.encoders.kernels) - set(GENRES_AND_YEARS):  # which the prior has already
+        chain.items.factors[:] = _as_factors(read.predicted, qualities, rough.items[0], importance_of(counts))
         burn_in = sweeps // 12
         if plan.text_as_start_only:
-            encoders, blocks = Ensemble.fit(kernel_names(with_plots=False), features, targets, settings, runtime)
-            ridge, predicted = fit_kernel_ridge(blocks, qualities, importance)
+            content, read, similarities = ContentModel.fit(
+                WITHOUT_TEXT, {}, features, qualities, counts, settings, runtime
+            )
         else:
-            chain.items.prior.add([predicted])
-    posterior = sample("Factors", sweeps, burn_in, config.blocks)
-    runtime.curves["training RMSE"] = [spread * error for error in chain.errors]
-
-    counts, variance = by_item.counts, np.float32(spread**2)
-    content = ContentModel.fit(encoders, ridge, blocks, qualities, predicted, counts)
-    cold_items = content.rows(blocks, predicted)
-    cold_users, pulls = weight_prior(tastes, cold_items.shape[1])
-    residuals = regress_rows(
-        by_user, values[by_user.order], cold_items, cold_users,
-        prior_mean=cold_users.copy(), prior_precision=pulls, passes=_COLD_PASSES, threads=runtime.threads,
-    )  # fmt: skip
+            chain.items.prior.add([read.predicted])
+    posterior = chain.average(runtime.steps("Factors", sweeps), sweeps, burn_in, config.blocks)
+    runtime.curves["training RMSE"] = [spread * error for error in warming.errors + chain.errors]
+    cold_users, residuals, cold_trial = fit_cold_users(by_user, values, read.rows, tastes, held, runtime.threads)
 
     is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in levels], axis=0)
     if is_described.any():
@@ -90,31 +86,33 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
             block[by_user.counts == 0, 1:] = block[by_user.counts == 0, 1:].clip(-SHIFT)
 
     history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
-    similar, has_plot = encoders.similarities(features), encoders.known_words(features) > 0
-    offsets = [np.float32(spread) * offset for offset in posterior.offsets]
+    corrections, everything = (
+        CorrectionFit(held, similarities, counts, config.neighbours, runtime),
+        np.ones(len(counts), bool),
+    )
+    rough_trial = _trial(held, rough, warming.users.rows, groups)
+    for_rated, _ = corrections.fit(FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), everything)
+    is_trusted = content.encoders.is_described(features)
+    for_cold, search = corrections.fit(FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted)
+    offsets, variance = [np.float32(spread) * offset for offset in posterior.offsets], np.float32(spread**2)
     return NmfScorer(
-        rated=Part(
-            factors,
-            for_rated_items(factors.items.centred, similar, counts, config.neighbours, runtime),
-            posterior.residuals.astype(np.float16),
-            variance * posterior.user_variance,
-        ),
+        rated=Part(factors, for_rated, posterior.residuals.astype(np.float16), variance * posterior.user_variance),
         cold=Part(
-            Factors.from_standardised(cold_users, cold_items, mean, spread, np.float16),
-            for_cold_items(
-                cold_items[:, 2:], similar, counts, has_plot, history, residuals, config.neighbours, runtime
-            ),
+            Factors.from_standardised(cold_users, read.rows, mean, spread, np.float16),
+            for_cold,
             residuals.astype(np.float16),
-            variance * row_noise(by_user, residuals),
+            variance * cold_trial.optimism * row_noise(by_user, residuals),
         ),
         is_rated=counts > 0,
         history=history,
         spread=spread,
         item_variance=variance * posterior.item_variance,
-        content_variance=np.average(np.square(qualities - predicted), axis=0, weights=counts).astype(np.float32) + 1e-6,
+        content_variance=np.average(np.square(qualities - read.predicted), axis=0, weights=counts).astype(np.float32)
+        + 1e-6,
         time_offsets=TimeOffsets([keys for keys, _ in sessions], offsets) if sessions else None,
         is_described=is_described,
-        content=content.to_arrays(),
+        content=_saved(content, read, similarities),
+        cold_search=asdict(search),
     )
 
 
@@ -127,26 +125,28 @@ def fit_clicks(config: NmfSettings, train: Dataset, features: Features, runtime:
     )
     directions = singular_vectors(by_user, counts, config.factors, runtime.seed)[1]
     qualities = np.column_stack([_POPULARITY_SHARE * np.log1p(counts), unit_rows(directions)]).astype(np.float32)
-    importance = importance_of(counts)
-    encoders, blocks = Ensemble.fit(kernels, features, _targets(qualities, importance), settings, runtime)
-    ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, plan.tied_weights)
-    content = ContentModel.fit(encoders, ridge, blocks, qualities, predicted, counts)
-    rows = content.rows(blocks, predicted)[:, 2:]
-    search = NeighbourSearch(rows, encoders.similarities(features), counts, content.search)
-    near, nearness = search.nearest_to_own(np.flatnonzero(counts == 0), _CLICK_NEIGHBOURS, runtime.threads)
+    content, read, similarities = ContentModel.fit(
+        kernels, plan.tied_weights, features, qualities, counts, settings, runtime
+    )
     vectors = directions * np.sqrt(counts)[:, None]
     items = np.where(
-        counts[:, None] > 0, vectors / np.median(np.linalg.norm(vectors[counts > 0], axis=1)), predicted[:, 1:]
+        counts[:, None] > 0, vectors / np.median(np.linalg.norm(vectors[counts > 0], axis=1)), read.predicted[:, 1:]
     )
     halves = items.astype(np.float16)
-    scorer = ClickScorer(halves[:0], halves, counts, rows.astype(np.float16), near, nearness, content.to_arrays())
+    scorer = ClickScorer(halves[:0], halves, counts, _saved(content, read, similarities))
     return scorer.with_users(History.of(by_user.counts, by_user.partners))
 
 
-def _targets(qualities: Floats, importance: Reals) -> Targets:
-    return Targets(
-        qualities, importance, lambda block, weights: fit_kernel_ridge({"block": block}, qualities, weights)[0].linear
-    )
+def _saved(content: ContentModel, read: Reading, similarities: dict[str, Similarity]) -> SavedContent:
+    return SavedContent(content.to_arrays(), directions_to_arrays(directions_of(similarities)), read.descriptions)
+
+
+def _trial(held: HeldOut, rough: Posterior, rows: Rows, groups: list[NDArray[np.intp]]) -> Trial:
+    residuals, errors = np.empty(len(held.is_kept), np.float32), held.errors(rough.users[0], rough.items[0])
+    residuals[rows.order] = rough.residuals
+    for group, offsets in zip(groups, rough.offsets, strict=True):
+        errors -= offsets[group[~held.is_kept]]
+    return Trial(rough.items[0][:, 1:], residuals[held.rows.order], errors)
 
 
 def _from_attributes(rows: Floats, attributes: Floats, counts: Positions) -> Floats:

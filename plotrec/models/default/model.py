@@ -9,7 +9,7 @@ from plotrec.encoders.cnn import PAPER_WEIGHTS
 from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Scorer, Size
 from plotrec.models.default.scorer import ClickScorer, NmfScorer
-from plotrec.models.default.settings import KernelPlan, NmfSettings
+from plotrec.models.default.settings import KERNELS, WITHOUT_TEXT, KernelPlan, NmfSettings
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
@@ -21,7 +21,7 @@ class Nmf(NmfSettings, frozen=True):
     """The default model without plots: the twin that shows what the text adds.
 
     prediction = mean + b_u + c_i + (U_u - s) . (V_i - s) with U, V >= 0, by Gibbs sampling. Each side's prior mean
-    is a regression on who rated what and on attributes. Items without ratings are scored from genres and year.
+    is a regression on who rated what and on attributes. Items without ratings are scored from their attributes.
     From clicks, the factors are singular vectors. Lists come from linear signals, weighed by a learned second stage.
     """
 
@@ -42,6 +42,7 @@ class Nmf(NmfSettings, frozen=True):
             blocks=1,
             company_rank=min(self.company_rank, 16),
             neighbours=0,
+            held_out=0,
         )
 
 
@@ -55,25 +56,33 @@ class MkcnnNmf(Nmf, frozen=True):
     word_dimensions: Size = 200
     filters: Size = 32
     cnn_epochs: Count = 5
-    kernels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = kernel_names()
+    kernels: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = KERNELS
+    encoder: str = "auto"
+    """The pretrained sentence encoder: a name on Hugging Face's hub, a folder, or `none`."""
     layer_weights: Literal["learned", "paper"] = "learned"
     """With "paper", the four layers keep the published ratios among themselves."""
     text_as_start_only: bool = False
     """As in the paper: the text starts the chain, and has no part in the prior, the neighbours or cold start."""
 
     def __post_init__(self) -> None:
-        for name in set(self.kernels) - set(kernel_names()):
-            raise ValueError(f"there is no kernel {name!r} among {', '.join(kernel_names())}")
+        for name in set(self.kernels) - {*kernel_names(), *KERNELS}:
+            raise ValueError(f"there is no kernel {name!r} among {', '.join(KERNELS)}")
 
     def kernel_plan(self) -> KernelPlan:
         return KernelPlan(self.kernels, PAPER_WEIGHTS if self.layer_weights == "paper" else {}, self.text_as_start_only)
 
 
-_WITHOUT_CNN = tuple(name for name in kernel_names() if name not in PAPER_WEIGHTS)
+def _without(*kernels: str) -> dict[str, Any]:
+    return {"kernels": tuple(name for name in KERNELS if name not in kernels)}
+
+
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "no plots": {"kernels": kernel_names(with_plots=False)},
-    "no CNN": {"kernels": _WITHOUT_CNN},
-    "output layer alone": {"kernels": ("output", *_WITHOUT_CNN)},
+    "no plots": {"kernels": WITHOUT_TEXT},
+    "no sentence encoder": _without("sentence"),
+    "no other columns": _without("column", "vectors"),
+    "no content neighbours": _without("neighbours"),
+    "no CNN": _without(*PAPER_WEIGHTS),
+    "output layer alone": _without(*PAPER_WEIGHTS.keys() - {"output"}),
     "paper's weights": {"layer_weights": "paper"},
     "text as start only": {"text_as_start_only": True},
 }

@@ -1,113 +1,117 @@
-"""Finds each item's neighbours among the rated items, by factors and by content."""
+"""Finds an item's neighbours among the rated items, by any mix of similarities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from plotrec.core.arrays import Floats, Mask, Positions
-from plotrec.core.history import History
+from plotrec.core.arrays import Arrays, Floats, Positions
 from plotrec.core.linalg import centre_of, unit_rows
-from plotrec.core.runtime import Runtime, pool
-from plotrec.encoders.base import Similarity
-from plotrec.models.neighbours import Neighbours
+from plotrec.core.runtime import pool
+from plotrec.solvers.neighbour_weights import Weighting
 
-_STRENGTH = 0.8
-_TRIAL_ITEMS = 1500
-_TRIAL_RATINGS = 300_000
+Directions = dict[str, Any]
+"""For each kind of similarity, a row of unit length for each item, dense or sparse."""
+
 _ITEMS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """weight = (cosine of two items' centred vectors + content_weight * similarity of their content) ** exponent"""
+    """weight = (sum over the kinds of similarity of their weight * two items' cosine) ** exponent"""
 
-    content_weight: float
+    weights: dict[str, float]
     exponent: float
-    shrinkage: float
-    """How many neighbours of average weight a user must have rated for half the correction."""
-    candidates: int = 12_000
+    candidates: int = 15_000
     """Only the most rated items can be neighbours, so that the work is linear in the catalogue's size."""
 
+    def start(self, shrinkage: float, strength: float) -> Weighting:
+        return Weighting(np.array([*self.weights.values()]), self.exponent, shrinkage, strength)
 
-FOR_RATED = SearchSettings(content_weight=1.0, exponent=7.0, shrinkage=9.0)
-FOR_COLD = SearchSettings(content_weight=3.0, exponent=4.5, shrinkage=14.0)
+    def following(self, learned: Weighting) -> "SearchSettings":
+        return SearchSettings(dict(zip(self.weights, learned.weights.tolist(), strict=True)), learned.exponent)
+
+
+def factor_directions(vectors: Floats, counts: Positions, of: Floats | None = None) -> Directions:
+    """Of the catalogue's `vectors`, or `of` others around the same centre."""
+    return {"factors": unit_rows((vectors if of is None else of) - centre_of(vectors, counts))}
 
 
 class NeighbourSearch:
-    def __init__(
-        self, vectors: Floats, content: Sequence[Similarity], counts: Positions, settings: SearchSettings
-    ) -> None:
-        self._settings, self._centre = settings, centre_of(vectors, counts)
+    def __init__(self, catalogue: Directions, counts: Positions, settings: SearchSettings) -> None:
+        self._catalogue, self._settings = {name: catalogue[name] for name in settings.weights}, settings
         self._candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), settings.candidates)]
-        self._directions = unit_rows(vectors[self._candidates] - self._centre)
-        self._vectors, self._content = vectors, content
-        self._columns = {
-            n: _as_columns(settings.content_weight * block.for_neighbours * block.rows[self._candidates])
-            for n, block in enumerate(content)
-            if block.for_neighbours
-        }
+        self._columns = {name: _as_columns(rows[self._candidates]) for name, rows in self._catalogue.items()}
 
     def nearest_to_own(self, items: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
-        """For items of the catalogue, none of which is its own neighbour."""
+        """For items of the catalogue, none of which is its own neighbour: a row of neighbours, and of weights."""
+        near, cosines = self._own(items, size, threads, by_kind=False)
+        return near, cosines[..., 0].clip(0) ** np.float32(self._settings.exponent)
 
-        def search(batch: Positions) -> tuple[Positions, Floats]:
-            return self.nearest(self._vectors[batch], [block.rows[batch] for block in self._content], size, batch)
+    def cosines(self, items: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
+        """The same neighbours, each with its cosine of each kind."""
+        return self._own(items, size, threads, by_kind=True)
 
-        found = list(pool(threads).map(search, np.array_split(items, len(items) // _ITEMS_AT_ONCE + 1)))
-        return np.vstack([part for part, _ in found]), np.vstack([part for _, part in found])
+    def nearest(self, others: Directions, size: int) -> tuple[Positions, Floats]:
+        """For items that the catalogue lacks."""
+        count = next(iter(others.values())).shape[0]
+        batches = np.array_split(np.arange(count), count // _ITEMS_AT_ONCE + 1)
+        near, cosines = map(np.concatenate, zip(*(self._search(others, rows, size) for rows in batches), strict=True))
+        return near, cosines[..., 0].clip(0) ** np.float32(self._settings.exponent)
 
-    def nearest(
-        self, vectors: Floats, content: Sequence[Any], size: int, selves: Positions | None = None
+    def _own(self, items: Positions, size: int, threads: int, by_kind: bool) -> tuple[Positions, Floats]:
+        batches = np.array_split(items, len(items) // _ITEMS_AT_ONCE + 1)
+        found = list(pool(threads).map(lambda rows: self._search(self._catalogue, rows, size, by_kind), batches))
+        return np.concatenate([near for near, _ in found]), np.concatenate([cosines for _, cosines in found])
+
+    def _search(
+        self, asking: Directions, rows: Positions, size: int, by_kind: bool = False
     ) -> tuple[Positions, Floats]:
-        size = min(size, len(self._candidates))
-        if not (size and len(vectors)):
-            return np.zeros((len(vectors), size), int), np.zeros((len(vectors), size), np.float32)
-        similarity = unit_rows(vectors - self._centre) @ self._directions.T
-        for n, columns in self._columns.items():
-            products = content[n] @ columns
-            similarity += products if isinstance(products, np.ndarray) else products.toarray()
-        if selves is not None:
-            similarity[selves[:, None] == self._candidates] = 0
-        best = np.argpartition(similarity, -size, axis=1)[:, -size:]
-        return self._candidates[best], np.take_along_axis(similarity, best, axis=1).clip(0) ** self._settings.exponent
+        total, kinds = np.zeros((len(rows), len(self._candidates)), np.float32), []
+        for name, weight in self._settings.weights.items() if size else ():
+            products = asking[name][rows] @ self._columns[name]
+            products = products if isinstance(products, np.ndarray) else products.toarray()
+            total += np.float32(weight) * products
+            kinds += [products] * by_kind
+        is_self = (rows[:, None] == self._candidates) & (asking is self._catalogue)
+        total[is_self], size = -np.inf, min(size, len(self._candidates))
+        best = np.argpartition(total, -size, axis=1)[:, -size:] if size else np.zeros((len(rows), 0), int)
+        cosines = np.stack([np.take_along_axis(kind, best, axis=1) for kind in kinds or [total]], axis=2)
+        cosines[np.take_along_axis(is_self, best, axis=1)] = 0
+        return self._candidates[best], cosines
 
 
 def _as_columns(rows: Any) -> Any:
     return rows.T if isinstance(rows, np.ndarray) else rows.T.tocsr()
 
 
-def for_rated_items(
-    vectors: Floats, content: Sequence[Similarity], counts: Positions, size: int, runtime: Runtime
-) -> Neighbours:
-    items = np.flatnonzero(counts)
-    near, weights = NeighbourSearch(vectors, content, counts, FOR_RATED).nearest_to_own(items, size, runtime.threads)
-    typical = np.average(weights.sum(axis=1), weights=counts[items]) / max(1, weights.shape[1])
-    return Neighbours.of(near, weights, np.ones(len(items), bool), FOR_RATED.shrinkage * float(typical), _STRENGTH)
+def directions_to_arrays(directions: Mapping[str, Any]) -> Arrays:
+    def saved(rows: Any) -> Any:
+        if isinstance(rows, np.ndarray):
+            return rows.astype(np.float16)
+        return [rows.data.astype(np.float16), rows.indices, rows.indptr, rows.shape[1]]
+
+    return {name: saved(rows) for name, rows in directions.items()}
 
 
-def for_cold_items(
-    vectors: Floats,
-    content: Sequence[Similarity],
-    counts: Positions,
-    has_plot: Mask,
-    history: History,
-    residuals: Floats,
-    size: int,
-    runtime: Runtime,
-) -> Neighbours:
-    """Some rated items, treated as unrated, show how far such neighbours can be believed."""
-    search, items = NeighbourSearch(vectors, content, counts, FOR_COLD), np.flatnonzero(counts == 0)
-    trial = np.sort(runtime.rng().permutation(np.flatnonzero(has_plot & (counts > 0)))[:_TRIAL_ITEMS])
-    near, weights = search.nearest_to_own(trial, size, runtime.threads)
-    shrinkage, strength = FOR_COLD.shrinkage * float(weights.mean()) if weights.any() else 1.0, 0.0
-    entries = np.flatnonzero(np.isin(history.items, trial))
-    entries = entries[:: len(entries) // _TRIAL_RATINGS + 1]
-    users, rows = np.searchsorted(history.starts, entries, "right") - 1, np.searchsorted(trial, history.items[entries])
-    tried = Neighbours.of(near, weights, has_plot[trial], shrinkage, 1.0)
-    guesses = tried.corrections(history, residuals.astype(np.float16), users, rows, len(counts))
-    if guesses.any():
-        # The users' weights were fitted on these very ratings, which hides part of a weak effect: hence the root.
-        strength = float(np.sqrt(np.clip(guesses @ residuals[entries] / (guesses @ guesses), 0, 1)))
-    return Neighbours.of(*search.nearest_to_own(items, size, runtime.threads), has_plot[items], shrinkage, strength)
+def directions_from_arrays(saved: Arrays) -> Directions:
+    from scipy.sparse import csr_matrix
+
+    def restored(rows: Any) -> Any:
+        if isinstance(rows, np.ndarray):
+            return rows.astype(np.float32)
+        return csr_matrix((rows[0].astype(np.float32), *rows[1:3]), (len(rows[2]) - 1, rows[3]))
+
+    return {name: restored(rows) for name, rows in saved.items()}
+
+
+def stacked(first: Directions, second: Directions) -> Directions:
+    from scipy import sparse
+
+    return {
+        name: np.vstack([rows, second[name]])
+        if isinstance(rows, np.ndarray)
+        else sparse.vstack([rows, second[name]], "csr")
+        for name, rows in first.items()
+    }

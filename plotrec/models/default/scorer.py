@@ -11,6 +11,7 @@ from plotrec.core.history import History
 from plotrec.models.default.clicks import ClickFactors
 from plotrec.models.default.factorisation import Factorisation, Part
 from plotrec.models.default.new_users import NmfFoldIn
+from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.time_offsets import TimeOffsets
 from plotrec.models.factors import Vectors
 from plotrec.models.protocols import Attribution, FoldIn, ItemReader
@@ -20,21 +21,15 @@ from plotrec.models.protocols import Attribution, FoldIn, ItemReader
 class NmfScorer(Factorisation):
     is_described: Mask = field(kw_only=True)
     """The users who have no ratings, but attributes."""
-    content: Arrays = field(kw_only=True)
-    """A `ContentModel` as it is saved, because restoring it imports scipy and nltk."""
-
-    def kernel_weights(self) -> dict[str, float]:
-        return dict(zip(self.content["ridge"]["kernels"], self.content["ridge"]["weights"].tolist(), strict=True))
 
     @property
     def is_cold(self) -> Mask:
         return ~self.is_rated
 
     def reader(self, catalogue: Items) -> ItemReader:
-        from plotrec.models.default.cold_start import ContentModel
         from plotrec.models.default.new_items import NmfItemReader
 
-        return NmfItemReader(self, ContentModel.from_arrays(self.content), catalogue)
+        return NmfItemReader(self, catalogue)
 
     def fold_in(self, known: History, known_ratings: Floats) -> FoldIn:
         return NmfFoldIn(self, History(known.starts, known.items, known_ratings))
@@ -84,7 +79,7 @@ class NmfScorer(Factorisation):
             "item_variance": self.item_variance, "content_variance": self.content_variance,
             "time_offsets": self.time_offsets and self.time_offsets.to_arrays(),
             "new_user_shrinkage": self.new_user_shrinkage, "bias_shrinkage": self.bias_shrinkage,
-            "is_described": self.is_described, "content": self.content,
+            "is_described": self.is_described, "content": self.content.to_arrays(), "cold_search": self.cold_search,
         }  # fmt: skip
 
     @classmethod
@@ -94,15 +89,14 @@ class NmfScorer(Factorisation):
             History.from_arrays(saved["history"]), saved["spread"],
             saved["item_variance"], saved["content_variance"],
             saved["time_offsets"] and TimeOffsets.from_arrays(saved["time_offsets"]),
-            saved["new_user_shrinkage"], saved["bias_shrinkage"],
-            is_described=saved["is_described"], content=saved["content"],
+            SavedContent(**saved["content"]), saved["cold_search"],
+            saved["new_user_shrinkage"], saved["bias_shrinkage"], is_described=saved["is_described"],
         )  # fmt: skip
 
 
 @dataclass(frozen=True)
 class ClickScorer(ClickFactors):
     def reader(self, catalogue: Items) -> ItemReader:
-        from plotrec.models.default.cold_start import ContentModel
         from plotrec.models.default.new_items import ClickItemReader
 
-        return ClickItemReader(self, ContentModel.from_arrays(self.content), catalogue)
+        return ClickItemReader(self, catalogue)

@@ -8,6 +8,8 @@ import msgspec
 from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Model, Positive, Size
 
+KERNELS, WITHOUT_TEXT = ((*kernel_names(with_text), "neighbours") for with_text in (True, False))
+
 
 @dataclass(frozen=True)
 class KernelPlan:
@@ -24,7 +26,7 @@ class NmfSettings(Model, frozen=True):
     scores_new_items = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"factors": 31, "sweeps": 32, "blocks": 2, "company_rank": 48, "neighbours": 40, "watched_items": 1500,
-                 "queries": 6000, "kernels": ("tf-idf", "genres", "year", "genres-x-year")}
+                 "queries": 6000, "held_out": 8000, "kernels": ("tf-idf", "title", *WITHOUT_TEXT)}
     }  # fmt: skip
 
     factors: Size = 64
@@ -35,6 +37,8 @@ class NmfSettings(Model, frozen=True):
     """How many singular vectors describe who rated what."""
     neighbours: Annotated[int, msgspec.Meta(ge=0, le=2048)] = 80
     """How many similar items may correct a prediction by the user's residuals on them."""
+    held_out: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 30_000
+    """About how many ratings the warm-up does without, to learn the strengths of the neighbours and of cold start."""
     time: bool = False
     """Offsets for each session. They help on random splits, as papers use, and hurt on the future."""
     goal: Literal["future", "next", "any"] | None = None
@@ -49,10 +53,8 @@ class NmfSettings(Model, frozen=True):
 
     @property
     def reads_plots(self) -> bool:
-        return (
-            bool(set(self.kernel_plan().kernels) - set(kernel_names(with_plots=False)))
-            and not self.kernel_plan().text_as_start_only
-        )
+        plan = self.kernel_plan()
+        return bool(set(plan.kernels) - set(WITHOUT_TEXT)) and not plan.text_as_start_only
 
     def kernel_plan(self) -> KernelPlan:
-        return KernelPlan(kernel_names(with_plots=False))
+        return KernelPlan(WITHOUT_TEXT)

@@ -1,0 +1,158 @@
+"""A pretrained transformer, whole: its layout, tokenizer and weights. Torch loads only when it has a text to read."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from corpora.errors import InputError
+from plotrec.core.arrays import Arrays, Floats
+from plotrec.core.runtime import Runtime
+
+_LAYERS = 4
+_MOST_TOKENS = 128  # 256 take twice as long, and gained next to nothing
+_TEXTS_A_PART = 256
+_MOST_CHARACTERS_A_TOKEN = 12
+_TOKENS_A_BATCH = {"cpu": 2048, "cuda": 32_768}
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    name: str
+    config: dict[str, Any]
+    tokenizer: bytes
+    """Its JSON, compressed."""
+    weights: Arrays
+    """A matrix is kept as bytes, to be multiplied by its rows' `scales`."""
+    scales: dict[str, Floats]
+    layers: list[int]
+    """Those that are read, evenly spaced. 0 is the embeddings."""
+    most_tokens: int
+
+    @classmethod
+    def read(cls, name: str, config_file: Path, tokenizer_file: Path, weights_file: Path) -> "Pretrained":
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+
+        try:
+            config, tensors = json.loads(config_file.read_bytes()), load_file(weights_file)
+            depth = config.get("num_hidden_layers") or config["n_layers"]
+        except (ValueError, LookupError, SafetensorError) as error:
+            raise InputError(f"{name} is not a whole text encoder of BERT's kind. Choose another.") from error
+        weights = {key: tensor.float().numpy() for key, tensor in tensors.items() if tensor.is_floating_point()}
+        matrices = {key: array for key, array in weights.items() if array.ndim == 2}
+        scales = {key: np.abs(array).max(axis=1, keepdims=True).clip(1e-9) / 127 for key, array in matrices.items()}
+        weights |= {key: (array / scales[key]).round().astype(np.int8) for key, array in matrices.items()}
+        layers = sorted({round(depth * n / (_LAYERS - 1)) for n in range(_LAYERS)})
+        most_tokens = min(_MOST_TOKENS, config.get("max_position_embeddings", _MOST_TOKENS) - 2)
+        return cls(name, config, zlib.compress(tokenizer_file.read_bytes()), weights, scales, layers, most_tokens)
+
+    @property
+    def width(self) -> int:
+        return int(self.config.get("hidden_size") or self.config["dim"])
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that a text's vectors depend on."""
+        digest = hashlib.sha256(json.dumps([self.config, self.layers, self.most_tokens]).encode() + self.tokenizer)
+        for name in sorted(self.weights):
+            digest.update(np.ascontiguousarray(self.weights[name]).data)
+        return digest.hexdigest()
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_str(zlib.decompress(self.tokenizer).decode())
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self.most_tokens)
+        return tokenizer
+
+    @cached_property
+    def _network(self) -> Any:
+        import torch
+        import transformers
+
+        # Only the library's own code is built: keys that could name other code are dropped.
+        layout = {key: value for key, value in self.config.items() if not key.startswith(("_", "auto_map", "quant"))}
+        layout = {key: value for key, value in layout.items() if "implementation" not in key and "dtype" not in key}
+        try:
+            config = transformers.AutoConfig.for_model(**layout)
+            weights = {
+                name: torch.tensor(array * self.scales.get(name, np.float32(1))) for name, array in self.weights.items()
+            }
+            kind: Any = transformers.MODEL_MAPPING[type(config)]
+            with _quietly(transformers.logging):
+                return kind.from_pretrained(None, config=config, state_dict=weights)
+        except (ValueError, LookupError, TypeError, RuntimeError) as error:
+            raise InputError(f"transformers cannot build the encoder {self.name}: {error}") from error
+
+    def read_in_parts(self, texts: Sequence[str], runtime: Runtime) -> Iterator[dict[str, bytes]]:
+        """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
+        cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
+        tokens = {text: self._tokenizer.encode(start).ids or [0] for text, start in zip(texts, cut, strict=True)}
+        waiting = sorted(texts, key=lambda text: len(tokens[text]))
+        with runtime.torch() as device:
+            network = self._network.to(device, _quickest_type(device.type))
+            for _ in runtime.steps("Sentence encoder", -(-len(texts) // _TEXTS_A_PART)):
+                part, found = [waiting.pop() for _ in waiting[-_TEXTS_A_PART:]], dict[str, bytes]()
+                while part:
+                    size = _TOKENS_A_BATCH[device.type] // len(tokens[part[0]])
+                    batch, part = part[:size], part[size:]
+                    found |= dict(zip(batch, self._means(network, [tokens[text] for text in batch]), strict=True))
+                yield found
+
+    def _means(self, network: Any, tokens: list[list[int]]) -> list[bytes]:
+        import torch
+
+        ids = torch.tensor([own + [-1] * (len(tokens[0]) - len(own)) for own in tokens], device=network.device)
+        mask, padding = ids >= 0, self.config.get("pad_token_id") or 0
+        with torch.inference_mode():
+            states = network(ids.where(mask, padding), attention_mask=mask.long(), output_hidden_states=True)
+            sums = torch.cat([mask[:, None].float() @ states.hidden_states[layer].float() for layer in self.layers], 1)
+        return [row.tobytes() for row in torch.nn.functional.normalize(sums, dim=2).half().cpu().numpy()]
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "name": self.name, "config": json.dumps(self.config), "tokenizer": np.frombuffer(self.tokenizer, np.uint8),
+            "weights": self.weights, "scales": self.scales, "layers": self.layers, "most_tokens": self.most_tokens,
+        }  # fmt: skip
+
+    @classmethod
+    def from_arrays(cls, saved: Arrays) -> "Pretrained":
+        config, tokenizer = json.loads(saved["config"]), saved["tokenizer"].tobytes()
+        return cls(
+            saved["name"], config, tokenizer, saved["weights"], saved["scales"], saved["layers"], saved["most_tokens"]
+        )
+
+
+@contextmanager
+def _quietly(logging: Any) -> Iterator[None]:
+    """Loading would draw a bar, and list the weights of heads that are not needed."""
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
+
+
+def _quickest_type(device: str) -> Any:
+    """bfloat16 is several times faster where the hardware has it, and far slower where it is emulated."""
+    import torch
+
+    if device == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if is_native else torch.float32
