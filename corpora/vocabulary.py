@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ TOKENIZER = RegexpTokenizer(rf"[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[{_MARKS}])+
 class _Stems(dict[str, str]):
     """Stems each distinct word once."""
 
-    _stem = EnglishStemmer().stem
+    _stem = staticmethod(lru_cache(2**16)(EnglishStemmer().stem))
 
     def __missing__(self, word: str) -> str:
         self[word] = self._stem(word)

@@ -48,7 +48,9 @@ def test_the_cnn_alone_reads_new_plots(data):
 
 def test_a_plot_given_later_is_scored_as_one_that_was_in_the_catalogue(data, model_file):
     model, item = plotrec.Recommender.load(model_file), data.items.loc["11"]
-    later = model.predict_plot(item["plot"], attributes=item[["title", "genres", "year"]].to_dict(), user=model.user_ids)
+    later = model.predict_plot(
+        item["plot"], attributes=item[["title", "genres", "year"]].to_dict(), user=model.user_ids
+    )
     stored = model.predict(model.user_ids, "11")
     assert set(stored["basis"]) == set(later["basis"]) == {"new-item"}
     np.testing.assert_allclose(later["prediction"], stored["prediction"], atol=0.01)

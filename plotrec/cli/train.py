@@ -40,7 +40,7 @@ def train(
         weights = (
             "a learned second stage"
             if trained.ranker.second_stage
-            else "fixed weights, for want of data to learn better ones"
+            else "fixed weights" + ", for want of data to learn better ones" * bool(trained.info["settings"]["queries"])
         )
         print(f"Lists aim at goal={trained.goal}, with {weights}.")
     origin = "the generated sample" if dataset.is_generated else dataset.name

@@ -133,8 +133,8 @@ class Features:
     @_shared
     def is_name(self) -> Mask:
         """For each word of the vocabulary, whether the plots hardly ever spell it without a capital."""
-        spellings, plain = Counter(word for plot in self.items["plot"] for word in plot.split()), Counter[str]()
-        uncapitalised = [word for word in spellings if word.islower()]
+        spellings, plain = Counter(" ".join(self.items["plot"]).split()), Counter[str]()
+        uncapitalised = [word for word in spellings if word.islower() and word.isalpha()]
         for word, stems in zip(uncapitalised, self._tokenized(uncapitalised), strict=True):
             plain.update(dict.fromkeys(stems, spellings[word]))
         totals = np.asarray(self.plots().counts.sum(axis=0)).ravel()

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Literal, Protocol, Self, runtime_checkable
 from plotrec.core.arrays import Floats, Halves, Mask, Positions
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
-from plotrec.models.base import Model, Scorer
+from plotrec.models.base import Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from corpora.dataset import Dataset
+    from plotrec.core.runtime import Runtime
+    from plotrec.encoders.features import Features
 
 FoldIn = Callable[[History, Floats], Scorer]
 """From some users' histories and their ratings, to a scorer that has those users in place of its own."""
@@ -139,5 +143,5 @@ class LearnsLists(Protocol):
     @property
     def reads_plots(self) -> bool: ...
 
-    def quick(self) -> Model:
-        """A model like it that is cheap enough to fit again at each cut."""
+    def quick_vectors(self, train: "Dataset", features: "Features", runtime: "Runtime") -> tuple[Floats, Floats]:
+        """The users' and the items', from a model like it that is cheap enough to fit again at each cut."""

@@ -13,7 +13,6 @@ from plotrec.ranking.cuts import Cut
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.rankers import Signals
 from plotrec.ranking.second_stage import SecondStage, with_relative
-from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.sources import Sources
 
 T = TypeVar("T")
@@ -22,8 +21,6 @@ _QUERIES_AT_ONCE = (64, 256)
 _CELLS_AT_ONCE = 2**22
 _KEPT = 48
 _MOST_TARGETS = 16
-# A list counts as this power of its targets. At a cut in time, most users have few and a handful have hundreds.
-_BUSY_POWER, _BUSY_POWER_IN_TIME = 0.7, 0.3
 _CERTAIN = 12  # the best by the prior, which decide the top of a list, are always kept
 
 
@@ -51,9 +48,12 @@ class Examples:
     users: Positions
 
     @classmethod
-    def of(cls, lists: list[SampledLists], settings: ListSettings) -> tuple[SecondStage, "Examples"]:
-        """Also a second stage without weights, which scales the signals as these are. It empties `lists`."""
-        names, is_in_time = list(lists[0].signals), settings.goal == "future" and settings.horizon > 0
+    def of(cls, lists: list[SampledLists], busy_power: float) -> tuple[SecondStage, "Examples"]:
+        """Also a second stage without weights, which scales the signals as these are. It empties `lists`.
+
+        A list counts as `busy_power` of the number of its targets.
+        """
+        names = list(lists[0].signals)
         some = np.array([np.concatenate([part.signals[name][:8].ravel() for part in lists]) for name in names])
         spreads = some.std(axis=1)
         blank, columns = SecondStage(names, np.median(some, axis=1), np.where(spreads > 1e-6, spreads, np.inf), []), []
@@ -61,7 +61,7 @@ class Examples:
             part = lists.pop()
             features = blank.features(part.signals).transpose(1, 2, 0).astype(np.float16, order="C")
             total = (hits := part.stands_for * part.is_target).sum(axis=1, keepdims=True)
-            weights = hits / total * total ** (_BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER)
+            weights = hits / total * total**busy_power
             columns.append([features, part.signals["prior"] + np.log(part.stands_for + 1e-12), weights, part.users])
         return blank, cls(*map(np.concatenate, zip(*columns, strict=True)))
 
@@ -87,22 +87,27 @@ def first_pages(cut: Cut, sources: Sources, allowed: Mask, runtime: Runtime) -> 
         profiles = Profiles(sources, histories)
         is_real = (page := profiles.candidates(is_open)) != ABSENT
         is_hit = np.take_along_axis(is_wanted, page, axis=1) & is_real
-        return sampled(cut.users[rows], with_relative(profiles.signals(page), is_real), is_real, is_hit, rng)
+        return sampled(
+            cut.users[rows], with_relative(profiles.signals(page), is_real), is_real, is_hit, rng, _KEPT, _CERTAIN
+        )
 
     return in_batches(sample, len(cut.users), len(allowed), runtime)
 
 
-def sampled(users: Positions, signals: Signals, is_real: Mask, is_hit: Mask, rng: np.random.Generator) -> SampledLists:
+def sampled(
+    users: Positions, signals: Signals, is_real: Mask, is_hit: Mask, rng: np.random.Generator, size: int, certain: int
+) -> SampledLists:
+    """`size` candidates of each list: its targets, the `certain` best by the prior, and others by lot."""
     lots, priors = rng.random(is_real.shape), np.where(is_real, signals["prior"], -np.inf)
-    is_certain = is_real & ~is_hit & (priors >= np.sort(priors, axis=1)[:, [-min(_CERTAIN, is_real.shape[1])]])
+    is_certain = is_real & ~is_hit & (priors >= np.sort(priors, axis=1)[:, [-min(certain, is_real.shape[1])]])
     is_kept_hit = is_hit & (np.where(is_hit, lots, 2).argsort(axis=1).argsort(axis=1) < _MOST_TARGETS)
     is_drawable = is_real & ~is_hit & ~is_certain
     queries = np.flatnonzero(is_hit.any(axis=1))
     kept = (
         queries[:, None],
-        np.where(is_certain | is_kept_hit, lots - 1, np.where(is_drawable, lots, 2))[queries].argsort(axis=1)[
-            :, :_KEPT
-        ],
+        np.where(is_certain | is_kept_hit, lots - 1 - is_kept_hit, np.where(is_drawable, lots, 2))[queries].argsort(
+            axis=1
+        )[:, :size],
     )
     stands_for = is_certain[kept].astype(np.float32)
     for kind, drawn in ((is_drawable, is_drawable[kept]), (is_hit, is_kept_hit[kept])):

@@ -32,6 +32,8 @@ from plotrec.solvers.biases import fit_biases
 _DAY = 86_400
 _FEWEST_HORIZONS = 8  # in a log; a shorter log gets a shorter horizon
 _FEWEST_LISTS = 800
+# At a cut in time, most users have few targets and a handful have hundreds.
+_BUSY_POWER, _BUSY_POWER_IN_TIME = 0.7, 0.3
 
 
 def fit_ranker(
@@ -44,10 +46,11 @@ def fit_ranker(
     trainer, reader = runtime.beside(_trainer) if config.queries else None, model.reader()
     lists, found = _at_cuts(config, fit, data, model.users.log)
     stage = new_stage = None
+    is_in_time = settings.goal == "future" and settings.horizon > 0
     if trainer and sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2:
-        stage = trainer.result()(*Examples.of(lists, settings), runtime)
+        stage = trainer.result()(*Examples.of(lists, _BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER), runtime)
         new_stage = fit_stage(found[-1], reader, config.queries, trainer.result(), runtime)
-    first_times = _first_times(log, len(model.items)) if settings.goal == "future" and settings.horizon else None
+    first_times = _first_times(log, len(model.items)) if is_in_time else None
     odds = fit_odds(
         found, new_stage, partial(are_stale, model.items.years, model.items.counts), first_times, reader, runtime
     )
@@ -91,12 +94,8 @@ def sources_before(cut: Cut, config: LearnsLists, fit: SourceFit, data: Dataset,
         recent = fit.of_recent_users(log)
         rated = recent.where(~np.isnan(recent.values))
         ratings = Events(rated.owners.astype(np.int32), rated.items.astype(np.int32), rated.values).by_pair()
-        quiet = replace(fit.runtime, curves={}, progress=lambda *_: None)
-        scorer = config.quick().fit(data.with_events(ratings), fit.features, quiet)
-        assert isinstance(scorer, HasVectors)
-        tastes = Tastes.fit(
-            *scorer.vectors(), fit_biases(ratings.users, ratings.items, ratings.values, data.shape), rated
-        )
+        vectors = config.quick_vectors(data.with_events(ratings), fit.features, fit.runtime)
+        tastes = Tastes.fit(*vectors, fit_biases(ratings.users, ratings.items, ratings.values, data.shape), rated)
     return fit.fit(log, cut.now, tastes)
 
 
@@ -112,7 +111,7 @@ def _at_cuts(
         lists += (pages := first_pages(cut, sources, fit.items.is_listed, runtime))
         hits = sum(float((page.stands_for * page.is_target).sum()) for page in pages)
         recall = (hits + 1) / (np.count_nonzero(~sources.is_unused[cut.targets.items]) + 1)
-        found.append(AtCut(cut, sources, log.where(cut.is_before).distinct(), recall))
+        found.append(AtCut(cut, sources, log.where(cut.is_before).distinct(), fit.items.is_listed, recall))
     return lists, found
 
 

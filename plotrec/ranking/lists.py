@@ -42,4 +42,4 @@ def reserving(lists: Lists, new: Lists, is_new: Mask, share: float) -> Lists:
     others_before = np.minimum(kept, earned) - np.arange(size)
     order = np.argsort(np.hstack([others_before, np.cumsum(~was_new, axis=1) - 1]), axis=1, kind="stable")
     both = Lists(np.hstack([new.items, np.where(was_new, ABSENT, lists.items)]), np.hstack([new.scores, lists.scores]))
-    return Lists(both.items[rows, order], both.scores[rows, order])
+    return Lists(both.items[rows, order], both.scores[rows, order]).where(both.items[rows, order] != ABSENT, size)

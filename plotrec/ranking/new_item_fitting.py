@@ -20,33 +20,49 @@ from plotrec.solvers.item_weights import as_matrix
 
 _STAND_INS = 64
 _AUDIENCE_CELLS, _AUDIENCE_RANGE = 4_000_000, (64, 512)
-_EVENTS_STUDIED = 1_000_000
+_EVENTS_STUDIED, _EVENTS_AT_A_CUT = 1_000_000, 300_000
 _CELLS_AT_ONCE = 2**22
-_PRETENDED_SHARE, _MOST_PRETENDED = 0.2, 1500
+_PRETENDED_SHARE, _MOST_PRETENDED = 0.2, 1800
+_MOST_ROUNDS = 3
+_KEPT, _CERTAIN = 96, 56  # of a list, and of those the best by the prior
+_BUSY_POWER = 0.2
 _QUERY_SHARE = 0.2  # of those that the main second stage learns from
 _FEWEST_LISTS = 200
 _QUERIES_FOR_ODDS = 1500
+_STALE_ODDS = 0.1
 
 
-def fit_ties(items: Positions, log: History, columns: dict[str, Floats], reader: ItemReader, threads: int) -> Ties:
+def fit_ties(
+    items: Positions,
+    log: History,
+    columns: dict[str, Floats],
+    reader: ItemReader,
+    threads: int,
+    most_events: int = _EVENTS_STUDIED,
+) -> Ties:
     """`log` has each pair once. Neither its events of `items` count, nor their entries in the `columns` of counts."""
     is_new = np.isin(np.arange(len(reader.descriptions)), items)
     log = log.where(~is_new[log.items])
     counts = np.bincount(log.items, minlength=len(is_new))
     near, weights = reader.stand_ins(items, counts, _STAND_INS, threads)
-    closeness = weights.sum(axis=1, keepdims=True)
-    stand_ins = ItemNeighbours(compact(near), (weights / closeness.clip(1e-9)).astype(np.float16))
+    shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-9)
+    stand_ins, descriptions = (
+        ItemNeighbours(compact(near), shares.astype(np.float16)),
+        reader.descriptions.astype(np.float32),
+    )
 
-    descriptions, guesses = reader.descriptions.astype(np.float32), {"closeness": np.log(closeness[:, 0] + 1e-3)}
-    for name in columns.keys() & {"count", "popularity", "liked share"}:
-        centred = (columns[name] - columns[name][counts > 0].mean()) * (counts > 0)
-        guesses[f"{name} by stand-ins"] = stand_ins.gathered(centred[None])[0]
-        guesses[f"{name} by ridge"] = descriptions[items] @ (centred @ descriptions)
-    if "age" in columns:
-        guesses["age"] = columns["age"][items].clip(columns["age"][counts > 0].min())
-    audience, usual = _audiences(log, stand_ins, counts, threads)
+    def centred(name: str) -> Floats:
+        return (columns[name] - columns[name][counts > 0].mean()) * (counts > 0)
+
+    # With more figures of the item alone, a network would learn by heart which of a few hundred items were the hits.
+    guesses = {"count by stand-ins": stand_ins.gathered(centred("count")[None])[0]}
+    for name in filter(columns.__contains__, ("popularity", "liked share")):
+        guesses[f"{name} by ridge"] = descriptions[items] @ (centred(name) @ descriptions)
+    audience, usual = _audiences(
+        log.select(np.arange(0, len(log), len(log.items) // most_events + 1)), stand_ins, counts, threads
+    )
     used = int(np.count_nonzero(counts))
-    return Ties(items, stand_ins, audience, usual, reader.descriptions, dict(sorted(guesses.items())), used)
+    return Ties(items, stand_ins, audience, usual, reader.descriptions, guesses, used)
 
 
 def _audiences(
@@ -54,7 +70,6 @@ def _audiences(
 ) -> tuple[ItemNeighbours, Floats]:
     """The largest entries of N'N B, where N is who has what over the roots of both counts, and B holds the stand-
     ins."""
-    log = log.select(np.arange(0, len(log), len(log.items) // _EVENTS_STUDIED + 1))
     strengths = (np.repeat(log.counts, log.counts) * counts[log.items]) ** -0.5
     graph = as_matrix(History(log.starts, log.items, weights=strengths), np.arange(len(counts)))
     by_item, size = graph.T.tocsr(), int(np.clip(_AUDIENCE_CELLS // (len(stand_ins.items) + 1), *_AUDIENCE_RANGE))
@@ -81,6 +96,7 @@ class AtCut:
     sources: Sources
     log: History
     """The events before it, with each pair once."""
+    is_listed: Mask
     page_recall: float
     """The share of the targets among used items that the first page holds."""
 
@@ -88,17 +104,31 @@ class AtCut:
 def fit_stage(
     at: AtCut, reader: ItemReader, queries: int, train: Callable[..., SecondStage | None], runtime: Runtime
 ) -> SecondStage | None:
-    """A fifth of the used items pass for new ones: no history has them, and no tie knows their events."""
-    rng, used = runtime.rng(), np.flatnonzero(~at.sources.is_unused)
-    items = np.sort(rng.permutation(used)[: min(int(_PRETENDED_SHARE * len(used)), _MOST_PRETENDED)])
-    columns = np.full(len(at.sources.is_unused), -1)
-    columns[items] = np.arange(len(items))
-    histories, targets = at.cut.histories, at.cut.targets
-    known, wanted = histories.where(columns[histories.items] < 0), targets.where(columns[targets.items] >= 0)
-    usable = np.sort(rng.permutation(np.flatnonzero(known.counts * wanted.counts))[: int(_QUERY_SHARE * queries)])
-    if len(usable) < _FEWEST_LISTS:
+    """A fifth of the used items pass for new ones, and in a small catalogue some more fifths after them."""
+    used = runtime.rng().permutation(np.flatnonzero(~at.sources.is_unused))
+    size = int(np.clip(_PRETENDED_SHARE * len(used), 1, _MOST_PRETENDED))
+    rounds = min(_MOST_PRETENDED // size, _MOST_ROUNDS, len(used))
+    parts = np.split(used[: rounds * size], rounds)
+    lists = [
+        own
+        for part in parts
+        for own in _pretending(np.sort(part), at, reader, int(_QUERY_SHARE * queries / rounds), runtime)
+    ]
+    if sum(len(own.users) for own in lists) < _FEWEST_LISTS:
         return None
-    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads)
+    blank, examples = Examples.of(lists, _BUSY_POWER)
+    return train(blank, replace(examples, offsets=examples.offsets - np.float32(np.log(size))), runtime, True)
+
+
+def _pretending(items: Positions, at: AtCut, reader: ItemReader, queries: int, runtime: Runtime) -> list[SampledLists]:
+    """Lists of `items`, which no history has, and whose events no tie knows."""
+    columns, histories, targets = np.full(len(at.sources.is_unused), -1), at.cut.histories, at.cut.targets
+    columns[items] = np.arange(len(items))
+    known, wanted = histories.where(columns[histories.items] < 0), targets.where(columns[targets.items] >= 0)
+    usable = np.sort(runtime.rng().permutation(np.flatnonzero(known.counts * wanted.counts))[:queries])
+    if not len(usable):
+        return []
+    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads, _EVENTS_AT_A_CUT)
 
     def sample(rows: Positions, rng: np.random.Generator) -> SampledLists:
         rows, marks = usable[rows], np.zeros((2, len(rows), len(items) + 1), bool)
@@ -106,10 +136,9 @@ def fit_stage(
             marked[events.owners, columns[events.items]] = True
         is_seen, is_hit = marks[..., :-1]
         signals = ties.signals(Profiles(at.sources, known.select(rows)))
-        return sampled(at.cut.users[rows], signals, ~is_seen, is_hit & ~is_seen, rng)
+        return sampled(at.cut.users[rows], signals, ~is_seen, is_hit & ~is_seen, rng, _KEPT, _CERTAIN)
 
-    blank, examples = Examples.of(in_batches(sample, len(usable), len(columns), runtime), at.sources.settings)
-    return train(blank, replace(examples, offsets=examples.offsets - np.float32(np.log(len(items)))), runtime, True)
+    return in_batches(sample, len(usable), len(columns), runtime)
 
 
 def fit_odds(
@@ -118,10 +147,10 @@ def fit_odds(
 ) -> dict[str, float]:  # fmt: skip
     """How much of users' interest went to the items that were new at the cuts, over how much their content promised.
 
-    Each kind starts with one query's worth of belief that its items do as well as they promise. Only cuts in time, for
-    which `first_times` are given, have items that arrive.
+    Each kind starts with one query's worth of belief: that stale items do badly, and others as they promise. Only
+    cuts in time, for which `first_times` are given, have items that arrive.
     """
-    sums = {kind: np.ones(2) for kind in ("stale", "waiting", "added")}
+    sums = {"stale": np.array([_STALE_ODDS, 1]), "waiting": np.ones(2), "added": np.ones(2)}
     for at in cuts:
         for kind, found, promised in _outcomes(at, stage, is_stale(at.cut.now), first_times, reader, runtime):
             sums[kind] += found, promised
@@ -137,7 +166,7 @@ def _outcomes(
     reader: ItemReader,
     runtime: Runtime,
 ) -> Iterator[tuple[str, float, float]]:
-    is_new, has_arrived = at.sources.is_unused, np.zeros(len(is_stale), bool)
+    is_new, has_arrived = at.sources.is_unused & at.is_listed, np.zeros(len(is_stale), bool)
     if first_times is not None:
         has_arrived = first_times <= at.cut.until
         is_new = is_new & (has_arrived | np.isinf(first_times))  # the others were not yet on offer
@@ -145,7 +174,7 @@ def _outcomes(
         return
     rng = runtime.rng()
     items = np.sort(rng.permutation(np.flatnonzero(is_new))[:_MOST_PRETENDED])
-    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads)
+    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads, _EVENTS_AT_A_CUT)
     asking = np.sort(rng.permutation(len(at.cut.users))[:_QUERIES_FOR_ODDS])
 
     def promise(rows: Positions, _: np.random.Generator) -> Floats:

@@ -1,6 +1,6 @@
 """Scores the items that had no events in training, from how their content ties them to the items that had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,9 +31,14 @@ class Ties:
     """How many items have events."""
 
     @cached_property
-    def _descriptions(self) -> tuple[Floats, Floats]:
-        everything = self.descriptions.astype(np.float32)
-        return everything, np.sqrt(np.float32(self.used)) * everything[self.items].T
+    def _own_descriptions(self) -> Floats:
+        return np.sqrt(np.float32(self.used)) * self.descriptions[self.items].astype(np.float32).T
+
+    def of(self, rows: Positions) -> "Ties":
+        """For only some of its items."""
+        stand_ins, audience = (ItemNeighbours(t.items[rows], t.weights[rows]) for t in (self.stand_ins, self.audience))
+        guesses = {name: values[rows] for name, values in self.guesses.items()}
+        return replace(self, items=self.items[rows], stand_ins=stand_ins, audience=audience, guesses=guesses)
 
     def signals(self, profiles: Profiles) -> Signals:
         """A row for each user and a column for each of `items`. Their meanings are part of the model file's format.
@@ -42,14 +47,16 @@ class Ties:
         """
         history, tiny, signals = profiles.extended, np.float32(1e-9), dict(self.guesses)
         kinds, weights = profiles.weightings_for_content()
-        masses, (everything, own) = history.totals(np.abs(weights.T)).T[..., None] + tiny, self._descriptions
-        spread = np.zeros((len(kinds), len(history), len(everything)), np.float32)
+        masses, size = history.totals(np.abs(weights.T)).T[..., None] + tiny, len(self.descriptions)
+        spread = np.zeros((len(kinds), len(history), size), np.float32)
         for table, own_weights in zip(spread, weights, strict=True):
-            np.add.at(table.reshape(-1), history.owners * len(everything) + history.items, own_weights)
-        tastes = np.array(
-            [weights[:, history.span(n)] @ everything[history.items[history.span(n)]] for n in range(len(history))]
-        )
-        by_ridge = (tastes / (np.linalg.norm(tastes, axis=2, keepdims=True) + tiny)).transpose(1, 0, 2) @ own
+            np.add.at(table.reshape(-1), history.owners * size + history.items, own_weights)
+        distinct, rows = np.unique(history.items, return_inverse=True)
+        seen = self.descriptions[distinct].astype(np.float32)
+        tastes = np.array([weights[:, history.span(n)] @ seen[rows[history.span(n)]] for n in range(len(history))])
+        by_ridge = (tastes / (np.linalg.norm(tastes, axis=2, keepdims=True) + tiny)).transpose(
+            1, 0, 2
+        ) @ self._own_descriptions
         by_stand_ins = self.stand_ins.gathered(spread) * (self.used / masses).astype(np.float32)
         for n, kind in enumerate(kinds):
             signals |= {f"ridge {kind}": by_ridge[n], f"stand-ins {kind}": np.arcsinh(by_stand_ins[n])}
@@ -95,6 +102,13 @@ class NewItems:
     `waiting` for its first event, and for one that is `added` after training."""
     trained: int
     """How many items the catalogue had in training."""
+    _parts: dict[bytes, "NewItems"] = field(default_factory=dict, init=False)
+
+    def within(self, is_listed: Mask) -> "NewItems":
+        """A catalogue may hold many items that no list shows unless it is asked to."""
+        if (key := is_listed[self.ties.items].tobytes()) not in self._parts:
+            self._parts[key] = replace(self, ties=self.ties.of(np.flatnonzero(is_listed[self.ties.items])))
+        return self._parts[key]
 
     def columns(self, items: Positions) -> Positions:
         """Of those that are new."""

@@ -43,33 +43,42 @@ def best_items(
     items, n = model.items, min(n, len(model.items))
     is_open, is_new = items.is_listed if allowed is None else allowed, items.counts == 0
 
-    def among(allowed: Mask | None) -> Lists:
+    def among(allowed: Mask | None, size: int) -> Lists:
         def rank(ranker: Ranker, query: Query, _: Positions) -> Lists:
-            return _rank(ranker, query.allowing_seen() if allow_seen else query, n, max_per_series)
+            return _rank(ranker, query.allowing_seen() if allow_seen else query, size)
 
-        lists = Lists.empty(len(users), n)
+        lists = Lists.empty(len(users), size)
         for rows, found in _in_batches(model, ranker, users, allowed, by, rank):
             lists.items[rows], lists.scores[rows] = found.items, found.scores
         return lists
 
-    def stale_last(allowed: Mask) -> Lists:
-        first = among(allowed & ~items.is_stale)
+    def stale_last(allowed: Mask, size: int) -> Lists:
+        """An old item that nobody wanted is predicted as a new release would be, which it is not."""
+        first = among(allowed & ~items.is_stale, size)
         is_short = (first.items[:, -1] == ABSENT).any() and (allowed & items.is_stale).any()
-        return first.followed_by(among(allowed & items.is_stale), 2 * n) if is_short else first
+        return first.followed_by(among(allowed & items.is_stale, size), size) if is_short else first
 
-    # An old item that nobody wanted is predicted as a new release would be, which it is not.
-    lists = stale_last(is_open) if by == "rating" and (is_open & ~is_new).any() else among(allowed)
-    if new_share and (is_open & is_new).any():
-        lists = reserving(lists, stale_last(is_open & is_new), is_new, new_share)
-    if max_per_series:
-        lists = lists.where(within_series_cap(items.series_codes[lists.items], max_per_series), lists.items.shape[1])
-    return lists.where(lists.items != ABSENT, n)
+    def uncapped(size: int) -> Lists:
+        lists = stale_last(is_open, size) if by == "rating" and (is_open & ~is_new).any() else among(allowed, size)
+        return reserving(lists, stale_last(is_open & is_new, size), is_new, new_share) if new_share else lists
+
+    if not max_per_series:
+        return uncapped(n)
+    size = 2 * n
+    while True:
+        lists = uncapped(size)
+        capped = lists.where(within_series_cap(items.series_codes[lists.items], max_per_series), n)
+        if ((capped.items[:, -1] != ABSENT) | (lists.items[:, -1] == ABSENT)).all():
+            return capped
+        size *= 4
 
 
 def score_items(model: Predictor, ranker: Ranker | None, users: Positions, items: Positions) -> Floats:
     """What a list would order by, with a row of `items` as each user's candidates."""
     scores = np.empty(items.shape, np.float32)
-    for rows, found in _in_batches(model, ranker, users, None, "auto", lambda r, q, rows: _scores(r, q, items[rows])):
+    for rows, found in _in_batches(
+        model, ranker, users, np.ones(len(model.items), bool), "auto", lambda r, q, rows: _scores(r, q, items[rows])
+    ):
         scores[rows] = found
     return scores
 
@@ -115,7 +124,7 @@ def _scores(ranker: Ranker, query: Query, candidates: Positions) -> Floats:
     return np.where(candidates == ABSENT, -np.inf, ranker.score(query, candidates))
 
 
-def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> Lists:
+def _rank(ranker: Ranker, query: Query, n: int) -> Lists:
     """A long list goes on in pages, each twice the last. So a shorter list is always the start of a longer one."""
     rows, count = np.arange(len(query))[:, None], ranker.page_size
     items, scores = np.zeros((len(query), 0), int), np.zeros((len(query), 0), np.float32)
@@ -127,8 +136,6 @@ def _rank(ranker: Ranker, query: Query, n: int, max_per_series: int | None) -> L
             order = order[rows, arranged]
         items, scores = np.hstack([items, candidates[rows, order]]), np.hstack([scores, found[rows, order]])
         is_kept = items != ABSENT
-        if max_per_series:
-            is_kept &= within_series_cap(query.model.items.series_codes[items], max_per_series)
         if ((candidates[:, 0] == ABSENT) | (is_kept.sum(axis=1) >= n)).all():
             break
         is_real, count = candidates != ABSENT, 2 * count

@@ -1,5 +1,7 @@
 """Why an item is in a user's list: which of their events it would sink without."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from corpora.ids import ABSENT
@@ -37,8 +39,8 @@ def causes(model: Predictor, ranker: TwoStageRanker, user: int, items: Positions
     )
     shares = shares[:, : len(items)]
     if is_new.any():
-        new_shares = ranker.new_items.log_shares(profiles, model.items.is_stale)
-        shares[:, is_new] = new_shares[:, ranker.new_items.columns(items[is_new])]
+        only = replace(ranker.new_items, ties=ranker.new_items.ties.of(ranker.new_items.columns(new)))
+        shares[:, is_new] = only.log_shares(profiles, model.items.is_stale)
     return tried, shares[0] - shares[1:]
 
 

@@ -42,11 +42,16 @@ class TwoStageRanker:
         """The first page of used items, without filters."""
         return query.once("page", lambda: self._page(query, query.model.items.is_listed, query.history, 1))
 
+    def _new_items(self, query: Query) -> NewItems:
+        is_listed = query.model.items.is_listed
+        return self.new_items if (query.allowed > is_listed).any() else self.new_items.within(is_listed)
+
     def _new_shares(self, query: Query) -> Floats:
-        return query.once("new", lambda: self.new_items.log_shares(self._profiles(query), query.model.items.is_stale))
+        is_stale = query.model.items.is_stale
+        return query.once("new", lambda: self._new_items(query).log_shares(self._profiles(query), is_stale))
 
     def candidates(self, query: Query, count: int) -> Positions:
-        pages, new = count // self.page_size, self.new_items.ties.items
+        pages, new = count // self.page_size, self._new_items(query).ties.items
         used = (
             self.usual_page(query)
             if query.is_plain and pages == 1
@@ -89,7 +94,7 @@ class TwoStageRanker:
                 priors = self._profiles(query).signals(candidates)["prior"]
                 logs = np.where(np.isnan(logs), np.minimum(priors + beyond, 0), logs)
         if is_new.any():
-            logs = np.where(is_new, self._new_shares(query)[rows, self.new_items.columns(candidates)], logs)
+            logs = np.where(is_new, self._new_shares(query)[rows, self._new_items(query).columns(candidates)], logs)
         return np.exp(logs)
 
     def arrange(self, query: Query, ranked: Positions) -> Positions | None:

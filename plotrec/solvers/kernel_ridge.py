@@ -19,6 +19,7 @@ _FOLDS = 4
 _ITEMS_STUDIED = 20_000
 _LOG_PENALTY_RANGE = (-2.0, 12.0)
 _FIRST_LOG_PENALTY = 3.0
+_LONE_PENALTIES = (3.0, 30.0, 300.0)
 
 
 @dataclass(frozen=True)
@@ -143,18 +144,18 @@ def _best_penalties(
 
 
 def _gains(grams: list[Reals], moments: list[Reals], penalties: Reals, owner: NDArray[np.intp], kernels: int) -> Reals:
-    """How far the held-out squared error falls with each kernel alone, and rises without it. Penalties stay as they
-    are."""
-    gains = np.zeros((kernels, 2))
+    """How far the held-out squared error falls with each kernel alone, at its best penalty, and rises without it."""
+    alone, added = np.zeros((kernels, len(_LONE_PENALTIES))), np.zeros(kernels)
     for held_gram, held_moment in zip(grams, moments, strict=True):
-        system, moment = sum(grams) - held_gram + np.diag(penalties), sum(moments) - held_moment
-        inverse = np.linalg.inv(system)
+        gram, moment = sum(grams) - held_gram, sum(moments) - held_moment
+        inverse = np.linalg.inv(gram + np.diag(penalties))
         whole = inverse @ moment
         gap = held_gram @ whole - held_moment
         for kernel in np.unique(owner):
             own = slice(*np.searchsorted(owner, [kernel, kernel + 1]))
-            alone = np.linalg.solve(system[own, own], moment[own])
             change = inverse[:, own] @ np.linalg.solve(inverse[own, own], whole[own])
-            gains[kernel, 0] += np.vdot(alone, 2 * held_moment[own] - held_gram[own, own] @ alone)
-            gains[kernel, 1] += np.vdot(change, held_gram @ change - 2 * gap)
-    return gains
+            added[kernel] += np.vdot(change, held_gram @ change - 2 * gap)
+            for n, penalty in enumerate(_LONE_PENALTIES):
+                lone = np.linalg.solve(gram[own, own] + penalty * np.eye(own.stop - own.start), moment[own])
+                alone[kernel, n] += np.vdot(lone, 2 * held_moment[own] - held_gram[own, own] @ lone)
+    return np.column_stack([alone.max(axis=1).clip(0), added])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.base import Similarity

@@ -41,24 +41,21 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
     kernels = Ensemble.start(plan.kernels, features, train.item_counts, settings)
     ratings, rng = train.ratings, runtime.rng()
     values, mean, spread = standardised(ratings.values)
-    by_user = Rows.group(ratings.users, ratings.items, train.shape[0])
-    by_item = Rows.group(ratings.items, ratings.users, train.shape[1])
-    user_blocks, item_blocks = who_rated_what(by_user, by_item, config.company_rank, runtime.seed)
-    if levels := features.user_levels.values():
-        user_blocks.append(np.hstack([np.eye(codes.max() + 1, dtype=np.float32)[codes] for codes in levels]))
-    item_blocks += [features.attribute_blocks["genres"], features.attribute_blocks["year"]]
-
-    def side(rows: Rows, blocks: list[Floats]) -> Side:
-        start = 0.1 * rng.standard_normal((len(rows.counts), 1 + config.factors), np.float32)
-        return Side(rows.where(held.is_kept), start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
-
+    users, items = _sides(config, train, features, rng, runtime.seed)
+    by_user, by_item = users.rows, items.rows
     sessions = _sessions(train) if config.time else []
     groups, held = [group for _, group in sessions], HeldOut.draw(ratings, values, by_user, config.held_out, rng)
-    warming = Chain(side(by_user, user_blocks), side(by_item, item_blocks), values, groups, rng, runtime.threads)
+    warming = Chain(
+        replace(users, rows=by_user.where(held.is_kept)),
+        replace(items, rows=by_item.where(held.is_kept)),
+        values,
+        groups,
+        rng,
+        runtime.threads,
+    )
     warm_up, counts = max(1, round(_WARM_UP_SHARE * config.sweeps)), by_item.counts
     rough = warming.average(runtime.steps("Factors without text", warm_up), warm_up, warm_up // 3, 1)
-    sides = replace(warming.users, rows=by_user), replace(warming.items, rows=by_item)
-    chain = Chain(*sides, values, groups, rng, runtime.threads)
+    chain = Chain(users, items, values, groups, rng, runtime.threads)
 
     tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, counts)
     content, read, similarities = ContentModel.fit(
@@ -78,11 +75,12 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
     runtime.curves["training RMSE"] = [spread * error for error in warming.errors + chain.errors]
     cold_users, residuals, cold_trial = fit_cold_users(by_user, values, read.rows, tastes, held, runtime.threads)
 
-    is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in levels], axis=0)
+    is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in features.user_levels.values()], axis=0)
     if is_described.any():
-        cold_users = _from_attributes(cold_users, user_blocks[-1], by_user.counts)
+        attributes = _user_attributes(features)
+        cold_users = _from_attributes(cold_users, attributes, by_user.counts)
         for block in posterior.users:
-            block[:] = _from_attributes(block, user_blocks[-1], by_user.counts)
+            block[:] = _from_attributes(block, attributes, by_user.counts)
             block[by_user.counts == 0, 1:] = block[by_user.counts == 0, 1:].clip(-SHIFT)
 
     history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
@@ -114,6 +112,32 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         content=_saved(content, read, similarities),
         cold_search=asdict(search),
     )
+
+
+def fit_factors(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> Factors:
+    """The chain alone, without text, neighbours or cold start."""
+    (values, mean, spread), rng = standardised(train.ratings.values), runtime.rng()
+    chain = Chain(*_sides(config, train, features, rng, runtime.seed), values, [], rng, runtime.threads)
+    return _side_by_side(chain.average(range(config.sweeps), config.sweeps, config.sweeps // 4, 1), mean, spread)
+
+
+def _sides(
+    config: NmfSettings, train: Dataset, features: Features, rng: np.random.Generator, seed: int
+) -> tuple[Side, Side]:
+    def side(rows: Rows, blocks: list[Floats]) -> Side:
+        start = 0.1 * rng.standard_normal((len(rows.counts), 1 + config.factors), np.float32)
+        return Side(rows, start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
+
+    by_user = Rows.group(train.ratings.users, train.ratings.items, train.shape[0])
+    by_item = Rows.group(train.ratings.items, train.ratings.users, train.shape[1])
+    user_blocks, item_blocks = who_rated_what(by_user, by_item, config.company_rank, seed)
+    user_blocks += [_user_attributes(features)] if features.user_levels else []
+    item_blocks += [features.attribute_blocks["genres"], features.attribute_blocks["year"]]
+    return side(by_user, user_blocks), side(by_item, item_blocks)
+
+
+def _user_attributes(features: Features) -> Floats:
+    return np.hstack([np.eye(codes.max() + 1, dtype=np.float32)[codes] for codes in features.user_levels.values()])
 
 
 def fit_clicks(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> ClickScorer:

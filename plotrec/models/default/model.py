@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
-from plotrec.core.arrays import Arrays
+from plotrec.core.arrays import Arrays, Floats
 from plotrec.encoders.cnn import PAPER_WEIGHTS
 from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Scorer, Size
@@ -35,15 +35,11 @@ class Nmf(NmfSettings, frozen=True):
     def restore(self, arrays: Arrays) -> Scorer:
         return (NmfScorer if "rated" in arrays else ClickScorer).from_arrays(arrays)
 
-    def quick(self) -> "Nmf":
-        return Nmf(
-            factors=min(self.factors, 15),
-            sweeps=min(self.sweeps, 20),
-            blocks=1,
-            company_rank=min(self.company_rank, 16),
-            neighbours=0,
-            held_out=0,
-        )
+    def quick_vectors(self, train: "Dataset", features: "Features", runtime: "Runtime") -> tuple[Floats, Floats]:
+        from plotrec.models.default.fitting import fit_factors
+
+        small = Nmf(factors=min(self.factors, 15), sweeps=min(self.sweeps, 20), company_rank=min(self.company_rank, 16))
+        return fit_factors(small, train, features, runtime).vectors()
 
 
 class MkcnnNmf(Nmf, frozen=True):

@@ -26,7 +26,7 @@ class NmfSettings(Model, frozen=True):
     scores_new_items = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "fast": {"factors": 31, "sweeps": 32, "blocks": 2, "company_rank": 48, "neighbours": 40, "watched_items": 1500,
-                 "queries": 6000, "held_out": 8000, "kernels": ("tf-idf", "title", *WITHOUT_TEXT)}
+                 "queries": 0, "held_out": 8000, "kernels": ("tf-idf", "title", *WITHOUT_TEXT)}
     }  # fmt: skip
 
     factors: Size = 64
