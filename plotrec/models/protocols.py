@@ -78,7 +78,9 @@ class ItemReader(Protocol):
     def mean_ratings(self, table: "pd.DataFrame", scorer: Scorer, users: Positions) -> tuple[Floats, Positions]:
         """What `users` of `scorer` would give each item on average, from its content alone; and its known words."""
 
-    def stand_ins(self, items: Positions, counts: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
+    def stand_ins(
+        self, items: Positions, counts: Positions, size: int, threads: int, of_any_year: bool = False
+    ) -> tuple[Positions, Floats]:
         """For each of `items`, a row of others that have a count and whose content is most like its own, and
         weights."""
 

@@ -63,7 +63,7 @@ def fit_ranker(
     audiences = Audiences.fit(attributes, liked, sources.row_of) if attributes else None
     runtime.progress("Signals", 1, 1)
     new_items = NewItems(ties, new_stage, odds, len(model.items))
-    return TwoStageRanker(sources.with_stand_ins(ties.stand_ins), stage, new_items, audiences)
+    return TwoStageRanker(sources.with_stand_ins(reader, runtime.threads), stage, new_items, audiences)
 
 
 def _first_times(log: History, catalogue_size: int) -> Reals:
@@ -141,5 +141,5 @@ def updated(ranker: TwoStageRanker, model: Predictor) -> TwoStageRanker:
     ties = fit_ties(np.flatnonzero(is_unused), log, counts.columns, model.reader(), threads)
     sources = replace(sources, neighbours=neighbours, is_unused=is_unused, genres=genre_rows(items))
     return replace(
-        ranker, sources=sources.with_stand_ins(ties.stand_ins), new_items=replace(ranker.new_items, ties=ties)
+        ranker, sources=sources.with_stand_ins(model.reader(), threads), new_items=replace(ranker.new_items, ties=ties)
     )

@@ -66,8 +66,8 @@ class Profiles:
         """No table knows an item that had no events, so those that are most like it count in its place."""
         history, table, is_unused = self.history, self._sources.stand_ins, self._sources.is_unused
         is_new = is_unused[history.items]
-        origins = np.repeat(np.arange(len(is_new)), 1 + table.items.shape[1] * is_new)
-        is_added, rows = np.diff(origins, prepend=-1) == 0, (np.cumsum(is_unused) - 1)[history.items[is_new]]
+        origins = np.repeat(np.arange(len(is_new)), np.where(is_new, table.items.shape[1], 1))
+        is_added, rows = is_new[origins], (np.cumsum(is_unused) - 1)[history.items[is_new]]
         items, shares = history.items[origins].astype(int), np.ones(len(origins), np.float32)
         items[is_added], shares[is_added] = table.items[rows].ravel(), table.weights[rows].ravel()
         self._history, self._causes = History(origins.searchsorted(history.starts), items), history.items[origins]
@@ -75,7 +75,7 @@ class Profiles:
 
     @property
     def extended(self) -> History:
-        """With the stand-ins of the items that had no events."""
+        """With stand-ins in the place of the items that had no events."""
         return self._history
 
     def weightings_for_content(self) -> tuple[list[str], Floats]:
@@ -108,7 +108,7 @@ class Profiles:
             ]
             return _topped(parts[0] + parts[1])
         chances = _topped(tables["ease"].totals(starts, self._rows, weights[self._leading]))
-        shortness = 1 / (1 + (self.history.counts.astype(np.float32) / np.float32(self._settings.short_history)) ** 3)
+        shortness = 1 / (1 + (self._history.counts.astype(np.float32) / np.float32(self._settings.short_history)) ** 3)
         smooth = _topped(tables["smooth"].totals(starts, self._rows, weights[self._leading]))
         chances *= 1 - shortness[:, None]
         chances[:, : smooth.shape[1]] += shortness[:, None] * smooth
@@ -214,7 +214,7 @@ class Profiles:
         signals = dict(zip(names, own, strict=True))
         signals |= {
             "in the head": (columns >= 0).astype(np.float32),
-            "length": np.log1p(self.history.counts, dtype=np.float32)[:, None],
+            "length": np.log1p(history.counts, dtype=np.float32)[:, None],
         }
         compared = [names.index(name) for name in ("count", "age", "time on offer", "liked share") if name in names]
         kinds, weights = self._stacked("all", "fast", "surprise")

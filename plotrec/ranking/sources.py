@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from corpora.scale import Scale
-from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.core.linalg import unit_rows
+from plotrec.models.protocols import ItemReader
 from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.tastes import Tastes
 from plotrec.ranking.trends import ItemCounts
@@ -17,7 +18,7 @@ from plotrec.solvers.item_neighbours import ItemNeighbours
 from plotrec.solvers.item_weights import ItemWeights
 
 _MOST_GENRES = 32
-_STAND_INS = 10
+_STAND_INS = 4
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Sources:
     is_unused: Mask
     """The items that had no events when the tables were fitted."""
     stand_ins: ItemNeighbours
-    """A row for each of those: the used items that take its place in a history."""
+    """A row for each of those: the used items that take its place in a history, each about as one event."""
     counts: ItemCounts
     genres: Halves
     """A row of unit length for each item."""
@@ -71,12 +72,11 @@ class Sources:
     def wide_genres(self) -> Floats:
         return self.genres.astype(np.float32)
 
-    def with_stand_ins(self, theirs: ItemNeighbours) -> "Sources":
-        """From a wider table of them."""
-        best = np.argsort(-theirs.weights, axis=1, kind="stable")[:, :_STAND_INS]
-        near, weights = np.take_along_axis(theirs.items, best, 1), np.take_along_axis(theirs.weights, best, 1)
-        shares = weights / weights.sum(axis=1, keepdims=True, dtype=np.float32).clip(1e-9)
-        return replace(self, stand_ins=ItemNeighbours(near, shares.astype(np.float16)))
+    def with_stand_ins(self, reader: ItemReader, threads: int) -> "Sources":
+        counts = np.expm1(self.counts.columns["count"]).round().astype(int) * ~self.is_unused
+        near, weights = reader.stand_ins(np.flatnonzero(self.is_unused), counts, _STAND_INS, threads, of_any_year=True)
+        shares = weights / weights.mean(axis=1, keepdims=True).clip(1e-9)
+        return replace(self, stand_ins=ItemNeighbours(compact(near), shares.astype(np.float16)))
 
     def to_arrays(self) -> Arrays:
         return {

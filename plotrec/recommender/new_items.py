@@ -39,7 +39,8 @@ def keenest(model: Predictor, users: Positions, predictions: Floats) -> Position
     """Places in `users`: those who would rate an item above the audience first, by the lift over their usual rating."""
     rated, biases = model.users.rated, model.biases
     sums = rated.totals(rated.values - np.float32(biases.mean))
-    usual = (sums / (model.users.counts + biases.user_shrinkage))[users]
+    # Whoever has met only bad items has a low mean, and is not keen on all the rest for that.
+    usual = np.maximum(sums / (model.users.counts + biases.user_shrinkage), biases.users)[users]
     return np.lexsort((usual - predictions, predictions < predictions.mean()))
 
 

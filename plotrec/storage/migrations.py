@@ -106,7 +106,7 @@ def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
             "tables": {"ease": watching["long"], "smooth": watching["short"]},
             "neighbours": {},
             "is_unused": is_unused,
-            "stand_ins": stand_ins,
+            "stand_ins": {"items": near[:, :4], "weights": (shares[:, :4] > 0).astype(np.float16)},
             "counts": ItemCounts.fit(log, is_liked(log, scale), items.years, None, settings).to_arrays(),
             "genres": np.zeros((len(items), 0), np.float16),
             "tastes": Tastes.fit(*vectors, Biases.from_arrays(parts["biases"]), log).to_arrays(),

@@ -71,13 +71,22 @@ class _Reader:
             self._saved.model, directions_to_arrays(stacked(self._directions, directions)), descriptions
         )
 
-    def stand_ins(self, items: Positions, counts: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
-        search = NeighbourSearch(self._directions, counts, self._content.neighbours.search)
-        return search.nearest_to_own(items, size, threads)
+    @cached_property
+    def _timeless(self) -> SearchSettings:
+        """The year tells who is likely to watch an item. It says little of what the item is like."""
+        search = self._content.neighbours.search
+        return replace(
+            search, weights={name: w for name, w in search.weights.items() if name != "year"} or search.weights
+        )
+
+    def stand_ins(
+        self, items: Positions, counts: Positions, size: int, threads: int, of_any_year: bool = False
+    ) -> tuple[Positions, Floats]:
+        settings = self._timeless if of_any_year else self._content.neighbours.search
+        return NeighbourSearch(self._directions, counts, settings).nearest_to_own(items, size, threads)
 
     def resemblance(self, items: Positions) -> Floats:
-        weights = self._content.neighbours.search.weights
-        own = {name: Similarity(self._directions[name][items], 0, weight) for name, weight in weights.items()}
+        own = {name: Similarity(self._directions[name][items], 0, w) for name, w in self._timeless.weights.items()}
         return self._mean_cosines(own) if own else np.zeros((len(items), len(self._catalogue)), np.float32)
 
     def search(self, query: pd.DataFrame) -> Floats | None:
