@@ -3,6 +3,7 @@
 python benchmarks/interfaces.py DATA [PLOTS]
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -29,8 +30,10 @@ def warm_milliseconds(call) -> float:
 def main(data: str, plots: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, pairs, mine, new = (Path(folder, name) for name in ("model", "pairs.csv", "mine.csv", "new.csv"))
-        trained = measure(*PLOTREC, "train", "--data", data, *(["--plots", plots] if plots else []), "--out", path)
-        print(f"train: {trained}; the file has {path.stat().st_size / 1e6:.1f} MB")
+        os.environ["PLOTREC_HOME"] = folder  # so that the first fit knows no text's vectors
+        train = ["train", "--data", data, *(["--plots", plots] if plots else []), "--out", path]
+        for label, more in (("train --fast", ["--fast"]), ("train", []), ("train, again", [])):
+            print(f"{label}: {measure(*PLOTREC, *train, *more)}; the file has {path.stat().st_size / 1e6:.1f} MB")
         model = plotrec.Recommender.load(path)
         user, items = model.user_ids[41], model.items.ids.at(model.items.by_popularity[:1000]).tolist()
         ratings = dict.fromkeys(items[:50:5], model.scale.high)

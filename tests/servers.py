@@ -58,9 +58,9 @@ def serving():
             for name, value in {"Content-Length": len(body), **reply.headers}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body[: reply.cut_at])
+            self.wfile.write(body[: reply.cut_at] if self.command != "HEAD" else b"")
 
-        do_POST = do_GET
+        do_POST = do_HEAD = do_GET
 
         def log_message(self, *_):
             pass
@@ -90,8 +90,9 @@ def checksums(files):
     return ",".join(f"{name}=sha256:{hashlib.sha256(content).hexdigest()}" for name, content in files.items())
 
 
-def sparql_engine(articles):
-    """A real SPARQL engine over a graph shaped like Wikidata's, from (IMDb id, wiki's language, title)."""
+def sparql_engine(articles, more=""):
+    """A real SPARQL engine over a graph shaped like Wikidata's, from (IMDb id, wiki's language, title), and more
+    Turtle."""
     triples = (
         f'<urn:film:{n}> <http://www.wikidata.org/prop/direct/P345> "{imdb_id}" . '
         f"<urn:page:{n}> <http://schema.org/about> <urn:film:{n}> ; "
@@ -100,5 +101,5 @@ def sparql_engine(articles):
         for n, (imdb_id, language, title) in enumerate(articles)
     )
     graph = pyoxigraph.Store()
-    graph.load("\n".join(triples), pyoxigraph.RdfFormat.TURTLE)
+    graph.load("\n".join([*triples, more]), pyoxigraph.RdfFormat.TURTLE)
     return lambda fields: Reply(graph.query(fields["query"]).serialize(format=pyoxigraph.QueryResultsFormat.JSON))

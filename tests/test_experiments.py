@@ -95,7 +95,7 @@ def test_holm():
 def test_ablations_and_paired_tests():
     results = plotrec.evaluate(plotrec.sample(), ["nmf"], ablate=True, split="new-items", folds=2, settings=QUICK)
     errors, chances = results.table()["rmse"], results.comparisons().set_index(["metric", "first", "second"])["p"]
-    assert len(errors) == 8
+    assert len(errors) == 9
     assert errors["no plots"] == errors["nmf"]
     assert chances["rmse", "nmf", "no plots"] == 1
     assert errors["shuffled plots"] == pytest.approx(errors["no plots"], abs=0.02)

@@ -11,8 +11,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import plotrec
 from corpora.home import home
 from scrapers import http
 from tests.servers import Reply, checksums, plot_list, sparql_engine, zipped
@@ -328,3 +330,24 @@ def test_a_whole_plot_list_of_another_checksum_is_kept_and_the_message_says_how_
 def test_without_grouplens_the_message_says_where_else_ids_come_from(world, cli):
     ran = cli("fetch-plots", "--items", "items.csv", "--source", "omdb")
     assert (ran.code, "--links FILE" in ran.err, "links.csv in any copy" in ran.err) == (1, True, True)
+
+
+def test_credits_from_omdb_and_wikidata_are_kept_and_trained_on(world, cli):
+    sent = {"Director": "Al Bo", "Writer": "Cy Do (story), Cy Do (screenplay), Al Bo", "Actors": "N/A", "Rated": "PG"}
+    world.routes["/omdb"] = lambda fields: Reply(omdb(fields).body | sent)
+    role, label = "<http://www.wikidata.org/prop/direct/P", "<http://www.w3.org/2000/01/rdf-schema#label>"
+    people = "".join(f"<urn:film:{n}> {role}57> <urn:ed> ; {role}161> <urn:ed>, <urn:flo> . " for n in (0, 1))
+    people += f'<urn:ed> {label} "Ed"@en, "Ed"@mul, "Edouard"@fr . <urn:flo> {label} "Flo"@mul .'
+    world.routes["/sparql"] = sparql_engine([("tt0000101", "en", "A"), ("tt0000102", "en", "B")], people)
+
+    def credits():
+        return pd.read_csv("plots.csv", index_col="item", keep_default_na=False).loc[1, "directors":].tolist()
+
+    assert cli(*OWN, "--source", "omdb").code == 0
+    assert credits() == ["Al Bo", "Cy Do|Al Bo", "", "PG"]
+    for more in (["--credits"], ["--credits"], []):
+        assert cli(*OWN, "--source", "omdb", *more).code == 0
+        assert credits() == ["Al Bo", "Cy Do|Al Bo", "Ed|Flo", "PG"]
+    assert [path for path, *_ in world.requests].count("/sparql") == 1
+    data = plotrec.Dataset(pd.DataFrame({"user": [1, 1, 2], "item": [1, 2, 3]}), plots="plots.csv")
+    assert "column/cast" in plotrec.train(data, "nmf").kernel_weights

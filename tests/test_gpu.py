@@ -11,7 +11,7 @@ from tests.support import QUICK
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 
-WITHOUT_TORCH = {"nmf", "mean", "bias", "popular", "ease", "pmf", "lda-pmf", "ctr", "item-knn"}
+WITHOUT_TORCH = {"nmf", "mean", "bias", "popular", "trending", "ease", "pmf", "lda-pmf", "ctr", "item-knn"}
 
 
 @pytest.mark.parametrize("model", [name for name in registry.names() if name not in WITHOUT_TORCH])

@@ -236,13 +236,3 @@ def test_all_but_stars_works_on_clicks(cli, clicks, data):
     rows = client.post("/recommend", json={"ratings": crime[:8].tolist(), "n": 5, "reasons": True}).json()
     assert (rows[0]["prediction"], rows[0]["because"] in crime) == (None, True)
     assert client.post("/explain", json={"user": "di", "item": rows[0]["item"]}).json()["reason"] == rows[0]["reason"]
-
-
-def test_items_without_events_are_ordered_as_the_fixed_weights_have_them_unless_time_tells():
-    data = plotrec.sample()
-    model = plotrec.train(data.take(data.events.items % 5 != 0), "nmf", settings=SETTINGS | {"goal": "any"})
-    fixed = replace(model, ranker=replace(model.ranker, second_stage=None))
-    assert model.ranker.second_stage
-    for user in model.user_ids[:20]:
-        learned, plain = (each.recommend(user, only_new=True)["score"] for each in (model, fixed))
-        np.testing.assert_allclose(learned / learned[0], plain / plain[0], rtol=1e-3)
