@@ -94,6 +94,10 @@ class Encoder(ABC):
         """The same, for the side of a search that asks."""
         return self.similarities(features)
 
+    def recode(self, features: Features, targets: Targets) -> Blocks:
+        """Those of the catalogue's blocks that are means of other items' targets, under these `targets`."""
+        return {}
+
     @property
     def columns(self) -> list[str]:
         """The items' other columns that it learned from."""

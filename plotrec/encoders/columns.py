@@ -51,6 +51,9 @@ class Columns(Encoder):
     def columns(self) -> list[str]:
         return [*self.codings, *self.knots]
 
+    def recode(self, features: Features, targets: Targets) -> Blocks:
+        return {f"column/{column}": NameCoding.fit(features.names(column), targets)[1] for column in self.codings}
+
     def encode(self, features: Features) -> Blocks:
         blocks = {column: coding.block(features.names(column)) for column, coding in self.codings.items()}
         blocks |= {column: _steps(knots, features.numbers(column)) for column, knots in self.knots.items()}

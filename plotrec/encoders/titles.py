@@ -29,6 +29,9 @@ class Titles(Encoder):
         coding, block = NameCoding.fit(features.title_words(), targets)
         return cls(coding), {"title": block}
 
+    def recode(self, features: Features, targets: Targets) -> Blocks:
+        return {"title": NameCoding.fit(features.title_words(), targets)[1]}
+
     def encode(self, features: Features) -> Blocks:
         return {"title": self.coding.block(features.title_words())}
 

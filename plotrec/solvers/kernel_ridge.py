@@ -4,7 +4,7 @@ The kernel `sum of weight[r] * <block_r(x), block_r(z)>` is ridge regression on 
 a penalty of `1 / weight[r]` on block r. So no items-by-items matrix is ever built.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,17 +48,34 @@ def importance_of(counts: Positions) -> Reals:
     return counts / (counts + 2 * counts[counts > 0].mean())
 
 
+@dataclass(frozen=True)
+class _Fold:
+    """X'X and X'y, of the items that are fitted and of those that are held out."""
+
+    gram: Reals
+    moment: Reals
+    held_gram: Reals
+    held_moment: Reals
+    recoded: Reals | None
+    """The held-out items' X, if it is not as in the whole."""
+
+
 def fit_kernel_ridge(
     blocks: Mapping[str, Reals],
     targets: Reals,
     importance: Reals,
     tied: Mapping[str, float] | None = None,
     threads: int = 1,
+    recode: Callable[[Reals], Mapping[str, Reals]] = lambda _: {},
 ) -> tuple[KernelRidge, Floats]:
     """Fit on the items of positive `importance`. Also return each item's prediction without its own target.
 
     A block has a row for each item, of NaN for one that lacks it. The kernel weights and the ridge penalty minimise
     the cross-validated error. The kernels in `tied` keep those ratios among themselves.
+
+    `recode` makes again, under another importance, those blocks that are means of other items' targets. Each fold needs
+    its own. Or the regression could subtract a group's mean without an item from its mean with it, read off the item's
+    target, and seem right.
     """
     used = np.flatnonzero(importance)
     root = np.sqrt(importance[used] / importance[used].mean())[:, None]
@@ -69,24 +86,40 @@ def fit_kernel_ridge(
     features = np.nan_to_num(np.hstack([block[used] for block in blocks.values()]) - centre) * scale * root
     centred = (targets[used] - intercept) * root
 
-    parts = [(features[fold::_FOLDS], centred[fold::_FOLDS]) for fold in range(_FOLDS)]
-    grams, moments = [x.T @ x for x, _ in parts], [x.T @ y for x, y in parts]
-    ties = tied or {}
+    def fold(number: int) -> _Fold:
+        is_held, x, kept = np.arange(len(used)) % _FOLDS == number, features.copy(), importance.copy()
+        kept[used[is_held]] = 0
+        recoded = recode(kept) if kept.any() else {}
+        for name, block in recoded.items():
+            own = owner == list(blocks).index(name)
+            x[:, own] = (block[used] - centre[own]) * scale[own] * root
+        fitted, held = x[~is_held], x[is_held]
+        return _Fold(
+            fitted.T @ fitted,
+            fitted.T @ centred[~is_held],
+            held.T @ held,
+            held.T @ centred[is_held],
+            held if recoded else None,
+        )
+
+    folds, ties = list(pool(threads).map(fold, range(_FOLDS))), tied or {}
     _, unknown = np.unique(["" if name in ties else name for name in blocks], return_inverse=True)
     relative = np.array([1 / ties.get(name, 1) for name in blocks])
-    penalties = (
-        _best_penalties(grams, moments, unknown[owner], relative[owner], unknown.max() + 1, threads)[unknown] * relative
-    )
+    penalties = _best_penalties(folds, unknown[owner], relative[owner], unknown.max() + 1, threads)[unknown] * relative
 
-    factor = linalg.cholesky(sum(grams) + np.diag(penalties[owner]), lower=True)
-    coefficients = linalg.cho_solve((factor, True), sum(moments))
-    gains = _gains(grams, moments, penalties[owner], owner, len(blocks)) / (np.vdot(centred, centred) + 1e-12)
+    factor = linalg.cholesky(features.T @ features + np.diag(penalties[owner]), lower=True)
+    coefficients = linalg.cho_solve((factor, True), features.T @ centred)
+    gains = _gains(folds, penalties[owner], owner, len(blocks)) / (np.vdot(centred, centred) + 1e-12)
     weights = np.sign(scales) / penalties
     linear = LinearMap(*(part.astype(np.float32) for part in (centre, coefficients * scale[:, None], intercept)))
     ridge = KernelRidge(list(blocks), weights / (weights.sum() or 1), linear, gains)
     predictions = ridge.predict(blocks)
     leverage = np.square(linalg.solve_triangular(factor, features.T, lower=True)).sum(axis=0)[:, None]
     predictions[used] = (predictions[used] - leverage * targets[used]) / (1 - leverage)
+    for number, own in enumerate(folds):
+        if own.recoded is not None:  # leaving one row out is not enough, as other rows' features hold its target
+            found = own.recoded @ np.linalg.solve(own.gram + np.diag(penalties[owner]), own.moment)
+            predictions[used[number::_FOLDS]] = intercept + found / root[number::_FOLDS]
     return ridge, predictions.astype(np.float32)
 
 
@@ -116,25 +149,22 @@ def _moments(block: Reals, importance: Reals) -> tuple[Reals, float]:
 
 
 def _best_penalties(
-    grams: list[Reals], moments: list[Reals], unknown: NDArray[np.intp], relative: Reals, unknowns: int, threads: int
+    folds: list[_Fold], unknown: NDArray[np.intp], relative: Reals, unknowns: int, threads: int
 ) -> Reals:
     """Each feature's penalty is `relative` times one of the unknowns, which this finds."""
-    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
 
     def error(logs: Reals) -> tuple[float, Reals]:
         """The held-out squared error, less a constant, and its gradient."""
         penalties = np.exp(logs)[unknown] * relative
 
-        def on_fold(held_gram: Reals, held_moment: Reals) -> tuple[float, Reals]:
-            system = gram - held_gram
-            system[np.diag_indices_from(system)] += penalties
-            factor = np.linalg.cholesky(system).T, False
-            coefficients = linalg.cho_solve(factor, moment - held_moment, check_finite=False)
-            gap = held_gram @ coefficients - held_moment
+        def on(fold: _Fold) -> tuple[float, Reals]:
+            factor = np.linalg.cholesky(fold.gram + np.diag(penalties)).T, False
+            coefficients = linalg.cho_solve(factor, fold.moment, check_finite=False)
+            gap = fold.held_gram @ coefficients - fold.held_moment
             pulls = np.vecdot(linalg.cho_solve(factor, gap, check_finite=False), coefficients)
-            return float(np.vdot(coefficients, gap - held_moment)), -2 * penalties * pulls
+            return float(np.vdot(coefficients, gap - fold.held_moment)), -2 * penalties * pulls
 
-        totals, slopes = zip(*pool(threads).map(on_fold, grams, moments), strict=True)
+        totals, slopes = zip(*pool(threads).map(on, folds), strict=True)
         return sum(totals), np.bincount(unknown, sum(slopes), unknowns).astype(float)
 
     start = np.full(unknowns, _FIRST_LOG_PENALTY)
@@ -143,19 +173,18 @@ def _best_penalties(
     return np.exp(best.x)
 
 
-def _gains(grams: list[Reals], moments: list[Reals], penalties: Reals, owner: NDArray[np.intp], kernels: int) -> Reals:
+def _gains(folds: list[_Fold], penalties: Reals, owner: NDArray[np.intp], kernels: int) -> Reals:
     """How far the held-out squared error falls with each kernel alone, at its best penalty, and rises without it."""
     alone, added = np.zeros((kernels, len(_LONE_PENALTIES))), np.zeros(kernels)
-    for held_gram, held_moment in zip(grams, moments, strict=True):
-        gram, moment = sum(grams) - held_gram, sum(moments) - held_moment
-        inverse = np.linalg.inv(gram + np.diag(penalties))
-        whole = inverse @ moment
-        gap = held_gram @ whole - held_moment
+    for fold in folds:
+        inverse = np.linalg.inv(fold.gram + np.diag(penalties))
+        whole = inverse @ fold.moment
+        gap = fold.held_gram @ whole - fold.held_moment
         for kernel in np.unique(owner):
             own = slice(*np.searchsorted(owner, [kernel, kernel + 1]))
             change = inverse[:, own] @ np.linalg.solve(inverse[own, own], whole[own])
-            added[kernel] += np.vdot(change, held_gram @ change - 2 * gap)
+            added[kernel] += np.vdot(change, fold.held_gram @ change - 2 * gap)
             for n, penalty in enumerate(_LONE_PENALTIES):
-                lone = np.linalg.solve(gram[own, own] + penalty * np.eye(own.stop - own.start), moment[own])
-                alone[kernel, n] += np.vdot(lone, 2 * held_moment[own] - held_gram[own, own] @ lone)
+                lone = np.linalg.solve(fold.gram[own, own] + penalty * np.eye(own.stop - own.start), fold.moment[own])
+                alone[kernel, n] += np.vdot(lone, 2 * fold.held_moment[own] - fold.held_gram[own, own] @ lone)
     return np.column_stack([alone.max(axis=1).clip(0), added])

@@ -1,11 +1,11 @@
 """From an item's content to its quality and tastes, by the combined kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Halves, Positions
+from plotrec.core.arrays import Arrays, Floats, Halves, Positions, Reals
 from plotrec.core.linalg import LinearMap, principal_axes
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.base import Blocks, Settings, Similarity, Targets
@@ -58,16 +58,24 @@ class ContentModel:
         encoders, blocks = Ensemble.fit(kernels, features, targets, settings, runtime)
         similarities, trend = encoders.similarities(features), None
         neighbours = ContentNeighbours.fit(similarities, targets, counts, runtime)
+        near, lengths = None, encoders.known_words(features)
         if KERNEL in kernels and neighbours.search.weights:
             search = NeighbourSearch(directions_of(similarities), counts, neighbours.search)
-            block = {
-                KERNEL: neighbours.block(
-                    *search.nearest_to_own(np.arange(len(counts)), neighbours.size, runtime.threads)
-                )
+            near = search.nearest_to_own(np.arange(len(counts)), neighbours.size, runtime.threads)
+            block = {KERNEL: neighbours.block(*near)}
+            trend = encoders.trends and LengthTrends.fit(block, lengths, targets)
+            blocks |= trend.removed(block, lengths) if trend else block
+
+        def recode(importance: Reals) -> Blocks:
+            some = replace(targets, importance=importance)
+            means = {KERNEL: replace(neighbours, masses=some.weights).block(*near)} if near else {}
+            means = trend.removed(means, lengths) if trend else means
+            means |= {
+                name: block for encoder in encoders.encoders for name, block in encoder.recode(features, some).items()
             }
-            trend = encoders.trends and LengthTrends.fit(block, encoders.known_words(features), targets)
-            blocks |= trend.removed(block, encoders.known_words(features)) if trend else block
-        ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, tied, runtime.threads)
+            return {name: block for name, block in means.items() if name in blocks}
+
+        ridge, predicted = fit_kernel_ridge(blocks, qualities, importance, tied, runtime.threads, recode)
 
         centres, axes = {}, {}
         for name in sorted(encoders.personal_kernels):
