@@ -28,7 +28,7 @@ def citeulike(folder: Path, split: str) -> None:
     papers = folder / "citeulike-a"
     test, validation = (pd.read_csv(papers / split / f"{part}.csv.gz", dtype=str) for part in ("test", "validation"))
     data = plotrec.load(papers / split / "train.csv.gz", items=papers / "items.csv.gz")
-    users = test["user"].unique()
+    users = sorted(set(test["user"]), key=int)
     for label, settings in (("default", {}), ("no sentence encoder", {"encoder": "none"})):
         model = plotrec.train(data, settings=settings)
         if split == "aldi":

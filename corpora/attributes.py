@@ -47,9 +47,12 @@ def names_in(cell: str) -> list[str]:
 
 def numbers_in(cells: pd.Series) -> NDArray[np.float64]:
     """Reads `142 min`, `$1,200.50`, `7,5` and `8.3/10`. Anything else is NaN."""
-    digits = cells.astype(object).fillna("").astype(str).str.extract(_NUMBER, expand=False).fillna("")
+    text = cells.astype(object).fillna("").astype(str).str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
+    digits = text.str.replace(r"(?<=\d)[ '](?=\d{3})", "", regex=True).str.extract(_NUMBER, expand=False).fillna("")
+    if digits.str.contains(r"\.\d{3}[.,]").any():  # then points mark thousands in this column
+        digits = digits.str.replace(".", "")
     is_grouped = digits.str.fullmatch(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-    with_points = digits.str.replace(r"\.(?=.*,)", "", regex=True).str.replace(",", ".")
+    with_points = digits.str.replace(",", ".")
     numbers = pd.to_numeric(digits.str.replace(",", "").where(is_grouped, with_points), errors="coerce")
     return numbers.where(np.isfinite(numbers)).to_numpy(float)
 
@@ -65,7 +68,7 @@ def kind_of(column: str, cells: pd.Series) -> Kind | None:
     if filled.nunique() < 1 + (len(filled) == len(cells)) or max(_share(filled, _ADDRESS), _share(filled, _DATE)) > 0.5:
         return None
     numbers = numbers_in(filled)
-    if np.isfinite(numbers).mean() < 0.9 or _ID.search(column):
+    if np.isfinite(numbers).mean() < 0.7 or _ID.search(column):
         return "names" if _are_shared_names(filled) and not re.search("award|oscar", column) else None
     if _HINDSIGHT.search(column) and not is_innate(column):
         return None

@@ -24,6 +24,8 @@ def open_vectors(source: Source, schema: Schema) -> Table:
     if not 0 < given.shape[1] <= MAX_DIMENSIONS:
         raise InputError(f"{name} has {given.shape[1]:,} numbers an item. Give from 1 to {MAX_DIMENSIONS:,}.")
     numbers = np.column_stack([values.as_numbers(given[column]) for column in given])
+    if (has_numbers := ~np.isnan(numbers).all(axis=0)).any():  # a title or the like may stand beside them
+        given, numbers = given.loc[:, has_numbers], numbers[:, has_numbers]
     is_bad = np.asarray(~(np.abs(numbers) < 1e18).all(axis=1))
     is_bad[is_bad] = given[is_bad].map(lambda cell: any(members(cell))).any(axis=1)  # an empty row is no vector
     problem = "the vector of item {} has a cell that is not a number. Correct it, or remove the row."

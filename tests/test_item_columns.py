@@ -107,8 +107,9 @@ def test_rows_of_one_item_may_differ_in_the_other_columns():
 
 
 def test_numbers_as_people_write_them():
-    cells = pd.Series(["142 min", "$1,200.50", "1.200,50 €", "7,5", "8.3/10", "87%", "-3e2", "12,000", "R", ""])
+    cells = pd.Series(["142 min", "$1,200.50", "1 200,50 €", "7,5", "8.3/10", "87%", "-3e2", "12,000", "R", ""])
     np.testing.assert_equal(numbers_in(cells), [142, 1200.5, 1200.5, 7.5, 8.3, 87, -300, 12_000, np.nan, np.nan])
+    np.testing.assert_equal(numbers_in(pd.Series(["1.200.000", "350.000", "2,5"])), [1_200_000, 350_000, 2.5])
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_numbers_as_people_write_them():
     [
         "item,v1,v2\n1,0.5,2\n2,3,-4\n",
         "1 0.5 2\n2 3 -4\n",
-        "V2;Item;V1\n2;1;0,5\n\n-4;2;3\n",
+        "V2;Item;V1;Title\n2;1;0,5;A\n\n-4;2;3;B\n",
         'item,embedding\n1,"[0.5, 2]"\n2,[3. -4.]\n',
         '{"item": 1, "vector": [0.5, 2]}\n{"item": 2, "vector": [3, -4]}\n',
     ],
