@@ -20,6 +20,8 @@ ADDRESSES = {
 }
 
 os.environ["PLOTREC_ENCODER"] = "none"  # only the tests of real data download a network
+# Two workers share the cores, so their libraries' idle threads must sleep. They inherit these.
+os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 settings.register_profile(
     "quick", max_examples=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)

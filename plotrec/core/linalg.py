@@ -33,7 +33,7 @@ def principal_axes(centred: Reals, rank: int) -> Floats:
     return np.linalg.eigh(wide.T @ wide)[1][:, ::-1][:, :rank].astype(np.float32)
 
 
-def centre_of(vectors: Floats, counts: Positions) -> Floats:
+def centre_of(vectors: Floats, counts: Positions | Reals) -> Floats:
     return (counts / counts.sum()).astype(np.float32) @ vectors
 
 

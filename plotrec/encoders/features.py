@@ -78,13 +78,8 @@ class Features:
         is_catalogue: bool = False,
         is_generated: bool = False,
     ) -> None:
-        self._is_catalogue, self.is_generated = is_catalogue, is_generated
-        self.items, self._users, self._runtime, self._vocabulary = (
-            items,
-            users,
-            runtime or Runtime(),
-            vocabulary,
-        )
+        self.items, self._users, self._vocabulary = items, users, vocabulary
+        self._runtime, self._is_catalogue, self.is_generated = runtime or Runtime(), is_catalogue, is_generated
         self.computed: dict[tuple[Any, ...], Any] = {}
         self.seconds = 0.0
 

@@ -37,7 +37,7 @@ def reserving(lists: Lists, new: Lists, is_new: Mask, share: float) -> Lists:
     size, rows = lists.items.shape[1], np.arange(len(lists.items))[:, None]
     was_new = is_new[lists.items] & (lists.items != ABSENT)
     # The k-th new item goes in at the place that is kept for it, or at an earlier one that a new item had earned.
-    kept = np.ceil((np.arange(size) + 0.5) / share - 1e-9) - 1
+    kept = np.ceil((np.arange(size) + 0.5) / max(share, 1e-9) - 1e-9) - 1
     earned = np.sort(np.where(was_new, np.arange(size), np.inf), axis=1)
     others_before = np.minimum(kept, earned) - np.arange(size)
     order = np.argsort(np.hstack([others_before, np.cumsum(~was_new, axis=1) - 1]), axis=1, kind="stable")

@@ -16,6 +16,7 @@ MAX_TEXT_CHARACTERS = 500
 Text = Annotated[StrictStr, Field(max_length=MAX_TEXT_CHARACTERS)]
 Id = Text | StrictInt
 Count = Annotated[StrictInt, Field(ge=1, le=MAX_N)]
+Number = Annotated[float, Field(strict=True, ge=-1e18, le=1e18)]
 Year = Annotated[StrictInt, Field(ge=1000, le=9999)]
 Plot = Annotated[StrictStr, Field(max_length=MAX_PLOT_CHARACTERS)]
 Genres = Annotated[list[Text], Field(max_length=100)]
@@ -42,7 +43,7 @@ class Predict(Request):
     plot: Plot | None = None
     genres: Genres | None = None
     year: Year | None = None
-    attributes: Annotated[dict[Text, Text | float | Genres], Field(max_length=100)] | None = None
+    attributes: Annotated[dict[Text, Text | Number | Genres], Field(max_length=100)] | None = None
     user: Id | None = Field(None, description="With `plot`. Without it: the audience, and its `n` keenest users.")
     n: Count = 10
 

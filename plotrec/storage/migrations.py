@@ -161,6 +161,7 @@ def _default(arrays: Arrays) -> Arrays:
         "new_user_shrinkage": 2.0,
         "bias_shrinkage": 5.0,
         "is_described": np.zeros(0, bool),
+        "selection": np.zeros(0, np.float32),
         "cold_search": {"weights": {"factors": 1.0} | by_text, "exponent": 4.5, "candidates": 12_000},
         "content": {
             "model": _content_model(content, _under("content.reader.cnns.cnns.", arrays), by_text),

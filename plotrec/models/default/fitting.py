@@ -9,7 +9,7 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.history import History
-from plotrec.core.linalg import unit_rows
+from plotrec.core.linalg import centre_of, unit_rows
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.base import Similarity
 from plotrec.encoders.ensemble import Ensemble
@@ -34,6 +34,7 @@ from plotrec.solvers.rows import Rows, row_noise
 
 _WARM_UP_SHARE = 0.25
 _POPULARITY_SHARE = 0.2
+_SELECTION_SHRINKAGE = 5  # in ratings
 
 
 def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
@@ -45,17 +46,11 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
     by_user, by_item = users.rows, items.rows
     sessions = _sessions(train) if config.time else []
     groups, held = [group for _, group in sessions], HeldOut.draw(ratings, values, by_user, config.held_out, rng)
-    warming = Chain(
-        replace(users, rows=by_user.where(held.is_kept)),
-        replace(items, rows=by_item.where(held.is_kept)),
-        values,
-        groups,
-        rng,
-        runtime.threads,
-    )
+    kept_users, kept_items = (replace(side, rows=side.rows.where(held.is_kept)) for side in (users, items))
+    warming = Chain(kept_users, kept_items, values, groups, rng, runtime.threads)
     warm_up, counts = max(1, round(_WARM_UP_SHARE * config.sweeps)), by_item.counts
     rough = warming.average(runtime.steps("Factors without text", warm_up), warm_up, warm_up // 3, 1)
-    chain = Chain(users, items, values, groups, rng, runtime.threads)
+    chain = Chain(users, items, values, groups, rng, runtime.threads)  # it shares the factors, so it goes on from there
 
     tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, counts)
     content, read, similarities = ContentModel.fit(
@@ -76,23 +71,23 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
     cold_users, residuals, cold_trial = fit_cold_users(by_user, values, read.rows, tastes, held, runtime.threads)
 
     is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in features.user_levels.values()], axis=0)
+    selection = np.zeros(0, np.float32)
     if is_described.any():
         attributes = _user_attributes(features)
         cold_users = _from_attributes(cold_users, attributes, by_user.counts)
         for block in posterior.users:
             block[:] = _from_attributes(block, attributes, by_user.counts)
             block[by_user.counts == 0, 1:] = block[by_user.counts == 0, 1:].clip(-SHIFT)
+        selection = np.float32(spread) * _selection(posterior, by_item, by_user.counts)
 
     history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
-    corrections, everything = (
-        CorrectionFit(held, similarities, counts, config.neighbours, runtime),
-        np.ones(len(counts), bool),
-    )
+    corrections = CorrectionFit(held, similarities, counts, config.neighbours, runtime)
     rough_trial = _trial(held, rough, warming.users.rows, groups)
-    for_rated, _ = corrections.fit(FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), everything)
+    for_rated, _ = corrections.fit(FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), counts > 0)
     is_trusted = content.encoders.is_described(features)
     for_cold, search = corrections.fit(FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted)
     offsets, variance = [np.float32(spread) * offset for offset in posterior.offsets], np.float32(spread**2)
+    content_errors = np.average(np.square(qualities - read.predicted), axis=0, weights=counts)
     return NmfScorer(
         rated=Part(factors, for_rated, posterior.residuals.astype(np.float16), variance * posterior.user_variance),
         cold=Part(
@@ -105,10 +100,10 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         history=history,
         spread=spread,
         item_variance=variance * posterior.item_variance,
-        content_variance=np.average(np.square(qualities - read.predicted), axis=0, weights=counts).astype(np.float32)
-        + 1e-6,
+        content_variance=content_errors.astype(np.float32) + 1e-6,
         time_offsets=TimeOffsets([keys for keys, _ in sessions], offsets) if sessions else None,
         is_described=is_described,
+        selection=selection,
         content=_saved(content, read, similarities),
         cold_search=asdict(search),
     )
@@ -178,6 +173,18 @@ def _from_attributes(rows: Floats, attributes: Floats, counts: Positions) -> Flo
     rated what, of which they have nothing."""
     predicted = fit_kernel_ridge({"attributes": attributes}, rows, importance_of(counts))[1]
     return np.where(counts[:, None] > 0, rows, predicted)
+
+
+def _selection(posterior: Posterior, by_item: Rows, user_counts: Positions) -> Floats:
+    """How much better each item fits the users who chose it than it fits the average user."""
+    from scipy.sparse import csr_matrix
+
+    shares = np.repeat(1 / (by_item.counts + _SELECTION_SHRINKAGE), by_item.counts).astype(np.float32)
+    raters = csr_matrix((shares, by_item.partners, by_item.starts), (len(by_item.counts), len(user_counts)))
+    tastes = (users[:, 1:] - centre_of(users[:, 1:], importance_of(user_counts)) for users in posterior.users)
+    return np.mean(
+        [np.vecdot(raters @ own, items[:, 1:]) for own, items in zip(tastes, posterior.items, strict=True)], axis=0
+    )
 
 
 def _sessions(train: Dataset) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]]:

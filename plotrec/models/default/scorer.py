@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Mask, Positions, replacing
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Times, replacing
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.models.default.clicks import ClickFactors
@@ -21,6 +21,21 @@ from plotrec.models.protocols import Attribution, FoldIn, ItemReader
 class NmfScorer(Factorisation):
     is_described: Mask = field(kw_only=True)
     """The users who have no ratings, but attributes."""
+    selection: Floats = field(kw_only=True)
+    """What is added to each item's prediction for them: whoever rates an item has chosen it. Empty without such
+    users."""
+
+    def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
+        scores = super().predict(users, items, times)
+        if len(self.selection):
+            is_raised = (self.history.counts[users] == 0) & (items < len(self.selection))
+            scores[is_raised] += self.selection[items[is_raised]]
+        return scores
+
+    def score_all(self, users: Positions) -> Floats:
+        scores = super().score_all(users)
+        scores[self.history.counts[users] == 0, : len(self.selection)] += self.selection
+        return scores
 
     @property
     def is_cold(self) -> Mask:
@@ -79,7 +94,8 @@ class NmfScorer(Factorisation):
             "item_variance": self.item_variance, "content_variance": self.content_variance,
             "time_offsets": self.time_offsets and self.time_offsets.to_arrays(),
             "new_user_shrinkage": self.new_user_shrinkage, "bias_shrinkage": self.bias_shrinkage,
-            "is_described": self.is_described, "content": self.content.to_arrays(), "cold_search": self.cold_search,
+            "is_described": self.is_described, "selection": self.selection,
+            "content": self.content.to_arrays(), "cold_search": self.cold_search,
         }  # fmt: skip
 
     @classmethod
@@ -91,6 +107,7 @@ class NmfScorer(Factorisation):
             saved["time_offsets"] and TimeOffsets.from_arrays(saved["time_offsets"]),
             SavedContent(**saved["content"]), saved["cold_search"],
             saved["new_user_shrinkage"], saved["bias_shrinkage"], is_described=saved["is_described"],
+            selection=saved["selection"],
         )  # fmt: skip
 
 
