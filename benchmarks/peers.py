@@ -38,7 +38,7 @@ PEERS = (
 AS_GOOD = 0.001  # a peer's quicker setting counts as its best if its RMSE is this close
 LARGE = 3_000_000
 STARS_ONLY = {"watched_items": 0}
-BARE = STARS_ONLY | {"blocks": 1, "neighbours": 0}
+BARE = STARS_ONLY | {"blocks": 1, "neighbours": 0, "held_out": 0}
 CMFREC = {"k": 50, "add_implicit_features": True}
 
 
