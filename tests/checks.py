@@ -1,5 +1,7 @@
 """Checks that are used twice: on the real code, and in `test_checks.py` on code with the fault put in."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -17,10 +19,13 @@ def check_parts_add_up(model, user, item):
     assert parts["value"].sum() == pytest.approx(model.predict(user, item)["prediction"].item(), abs=1e-4)
 
 
-def check_effects_follow_the_ratings(model, item="12"):
-    """When one rating goes from 1 to 5, its effect moves as the prediction does, apart from the user's generosity."""
+def check_effects_follow_the_ratings(model):
+    """When one rating goes from 1 to 5, its effect moves as the prediction does, apart from the user's generosity.
+
+    An effect is an estimate, which is too large for some items and too small for others. So several are tried.
+    """
     others, moves = {"2": 3, "3": 4, "4": 2}, []
-    for changed in (name for name in map(str, range(13, 40)) if not name.endswith("1")):
+    for item, changed in product(("5", "6", "7", "12"), (str(n) for n in range(13, 40) if n % 10 != 1)):
         ends = []
         for rating in (1, 5):
             ratings = others | {changed: rating}
