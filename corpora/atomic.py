@@ -81,6 +81,17 @@ def _hold(file: IO[bytes]) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Hold this while you load, change and save a model. Whoever else does, such as `plotrec add`, waits their turn."""
+    from filelock import FileLock
+
+    check_writable(path)
+    target = Path(path).resolve()
+    with FileLock(target.with_name(f".{target.name[:50]}.lock")):
+        yield
+
+
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")

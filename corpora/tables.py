@@ -95,14 +95,15 @@ def check_named_columns(reading: Reading, tables: Iterable[Cells]) -> None:
             raise InputError(f"There is no column {name!r}, which {argument} names. {choices}")
 
 
-def read_names(path: Path, encoding: str | None = None) -> list[str]:
-    """Items by id or by title: one on each line, or the item column of a table that has a header."""
-    schema = replace(ITEMS, aliases={"item": ITEMS.aliases["item"]}, reading=Reading(encoding=encoding))
+def read_names(path: Path, encoding: str | None = None, of: Schema = ITEMS) -> list[str]:
+    """Items or users: one on each line, or their column of a table that has a header."""
+    (key,) = of.required
+    schema = replace(of, aliases={key: of.aliases[key]}, keeps_others=False, reading=Reading(encoding=encoding))
     if not re.search(r"\.(parquet|xlsx?|ods|jsonl?|ndjson)(\.gz)?$", path.name, re.IGNORECASE):
         lines = [line.strip() for line in read_text(path, encoding).split("\n") if line.strip()]
-        if not any("item" in ITEMS.match(re.split(r"[,;\t]", line)) for line in lines[:5]):
+        if not any(key in of.match(re.split(r"[,;\t]", line)) for line in lines[:5]):
             return [line.removeprefix('"').removesuffix('"') for line in lines]
-    return list(read_table(path, schema)["item"])
+    return list(read_table(path, schema)[key])
 
 
 def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:

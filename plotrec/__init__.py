@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from corpora.atomic import locked
     from corpora.dataset import Dataset
     from corpora.errors import InputError, PlotrecError, UnknownId
     from corpora.sample import sample
@@ -24,6 +25,7 @@ __all__ = [
     "UnknownId",
     "evaluate",
     "load",
+    "locked",
     "sample",
     "train",
     "tune",
@@ -39,6 +41,7 @@ _HOMES = {
     "UnknownId": "corpora.errors",
     "evaluate": "plotrec.evaluation.experiment",
     "load": "scrapers.datasets",
+    "locked": "corpora.atomic",
     "sample": "corpora.sample",
     "train": "plotrec.recommender.training",
     "tune": "plotrec.evaluation.tuning",

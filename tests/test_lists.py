@@ -112,8 +112,8 @@ def test_events_after_a_cut_change_nothing_fitted_before_it(data, goal):
         changed = replace(
             log, items=np.where(is_changed, 7, log.items), ratings=np.where(is_changed, np.float32(1), log.values)
         )
-        fit = SourceFit(settings, model.items, data.scale, Features.of(data, runtime), runtime)
-        return sources_before(cut, config, fit, data, changed).to_arrays()
+        fit = SourceFit(settings, model.items, data.scale, None, runtime)
+        return sources_before(cut, config, fit, data, Features.of(data, runtime), changed).to_arrays()
 
     clean = fitted(False)
     np.testing.assert_equal(fitted(~cut.is_before), clean)

@@ -269,7 +269,7 @@ def test_add(trained, data):
     hit, flop = after.predict(5, ["hit", "flop"])["prediction"]
     assert flop < hit - 1
     assert set(after.ratings_of("newbie")["item"]) == set(crime)
-    assert len(set(after.recommend("newbie")["item"]) & set(trained.recommend(ratings=crime)["item"])) >= 7
+    assert after.recommend("newbie")["item"].tolist() == after.recommend(ratings=crime)["item"].tolist()
     assert after.ratings_of(6).set_index("item")["rating"]["2"] == 1
     pd.testing.assert_frame_equal(after.ratings_of(7), trained.ratings_of(7))
     for user, tolerance in ((7, 0.03), (20, 0.3)):

@@ -30,6 +30,9 @@ def test_a_model_of_format_1_gives_its_answers_also_once_saved_again(label):
         found, expected = answers(plotrec.Recommender.load(path)), dict(ANSWERS[label])
         assert found.pop("listed") == expected.pop("listed")
         assert found.keys() == expected.keys()
+        # What `add` makes of more ratings is not stored in the file, and improves from release to release.
+        assert np.isfinite(found.pop("added", 0)).all()
+        expected.pop("added", None)
         for question, answer in expected.items():
             np.testing.assert_allclose(found[question], answer, atol=0.002, err_msg=question)
 

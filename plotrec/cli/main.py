@@ -10,7 +10,7 @@ import typer
 
 from corpora.errors import COMMAND_LINE, InputError, PlotrecError
 from plotrec import __version__
-from plotrec.cli import evaluate, fetch, saved_model, serve, train
+from plotrec.cli import evaluate, fetch, saved_model, serve, train, update
 from plotrec.cli.options import with_groups
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -23,7 +23,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "recommend": saved_model.recommend,
     "similar": saved_model.similar,
     "explain": saved_model.explain,
-    "add": saved_model.add,
+    "add": update.add,
+    "remove": update.remove,
     "export": saved_model.export,
     "serve": serve.serve,
     "models": train.models,

@@ -193,26 +193,6 @@ def explain(
         )
 
 
-def add(
-    columns: options.Columns,
-    model: options.ModelFile,
-    out: Annotated[Path, Option(help="Where to save the larger model. It may be MODEL itself.")],
-    items: Annotated[Path | None, Option(help="New items, with the columns of those in training.")] = None,
-    item_vectors: options.ItemVectors = None,
-    ratings: Annotated[Path | None, Option(help="New ratings, by known users or new ones.")] = None,
-) -> None:
-    """Fold new items and ratings into a saved model, without retraining."""
-    options.check_outputs(out, inputs=(items, ratings, item_vectors))
-    before = options.load_model(model)
-    after = before.add(items, ratings, item_vectors, **columns.arguments())
-    after.save(out)
-    print(
-        f"Added {len(after.items) - len(before.items):,} items, {len(after.users) - len(before.users):,} users and "
-        f"{after.users.counts.sum() - before.users.counts.sum():,} "
-        f"{'ratings' if after.predicts_ratings else 'clicks'}. Saved {out}."
-    )
-
-
 def export(
     model: options.ModelFile,
     users: Annotated[Path | None, Option(help="Write the users' vectors here.")] = None,

@@ -29,7 +29,8 @@ def train(
     started = time.perf_counter()
     with progress_bars() as progress:
         trained = plotrec.train(dataset, name, progress=progress, **arguments)
-    trained.save(out)
+    with plotrec.locked(out):  # or an `add` that is under way would write the old model over this one
+        trained.save(out)
     if any(trained.kernel_weights.values()):
         gains = ((kernel, f"{alone:.1%}", f"{adds:+.1%}") for kernel, alone, adds in trained.kernel_gains.itertuples())
         print_table(("kernel", "explains alone", "adds to the others"), gains)

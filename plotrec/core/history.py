@@ -1,7 +1,7 @@
 """Events grouped by user, in the compact form that a model keeps."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.events import Events
-from plotrec.core.arrays import Arrays, Mask, Positions, compact, replacing
+from corpora.ids import ABSENT
+from plotrec.core.arrays import Arrays, Mask, Positions, compact, places_among, replacing
 
 _TYPES: dict[str, tuple[type, ...]] = {  # the type to compute in, and then smaller ones to keep exact values in
     "ratings": (np.float32, np.uint8, np.float16),
@@ -80,6 +81,25 @@ class History:
     def where(self, keep: Mask) -> "History":
         kept = keep.nonzero()[0]
         return History(kept.searchsorted(self.starts), self.items[kept], **self._each(lambda _, column: column[kept]))
+
+    def among(self, users: Mask, items: Mask) -> "History":
+        """The rows of these users, with their entries of these items, which are numbered afresh."""
+        kept = self.where(items[self.items]).select(np.flatnonzero(users))
+        return replace(kept, items=places_among(items)[kept.items])
+
+    def find(self, theirs: "History") -> Positions:
+        """For each entry of `theirs`, where the same row has the same item here, or `ABSENT`."""
+        ours, wanted = (side.owners << 32 | side.items for side in (self, theirs))
+        order = np.append(np.argsort(ours, kind="stable"), ABSENT)
+        found = order[np.searchsorted(ours, wanted, sorter=order[:-1])]
+        return np.where(np.append(ours, ABSENT)[found] == wanted, found, ABSENT)
+
+    def in_time(self) -> "History":
+        """Each row oldest first. An event without a time counts as earliest, and ties keep their order."""
+        if self.times is None:
+            return self
+        order = np.lexsort((np.nan_to_num(self.times, nan=-np.inf), self.owners))
+        return History(self.starts, self.items[order], **self._each(lambda _, column: column[order]))
 
     def latest_ratings(self) -> "History":
         """The last rating of each pair. In a log without ratings, its last event."""

@@ -98,6 +98,10 @@ class Encoder(ABC):
         """Those of the catalogue's blocks that are means of other items' targets, under these `targets`."""
         return {}
 
+    def among(self, features: Features) -> Self:
+        """Without what it has learned of the targets of any items but these."""
+        return self
+
     @property
     def columns(self) -> list[str]:
         """The items' other columns that it learned from."""

@@ -1,6 +1,6 @@
 """The items' other columns, a kernel for each: lists of names, categories and numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -53,6 +53,9 @@ class Columns(Encoder):
 
     def recode(self, features: Features, targets: Targets) -> Blocks:
         return {f"column/{column}": NameCoding.fit(features.names(column), targets)[1] for column in self.codings}
+
+    def among(self, features: Features) -> Self:
+        return replace(self, codings={name: own.among(features.names(name)) for name, own in self.codings.items()})
 
     def encode(self, features: Features) -> Blocks:
         blocks = {column: coding.block(features.names(column)) for column, coding in self.codings.items()}

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from corpora.attributes import Kind, attribute_columns, kind_of, names_in, numbers_in
 from corpora.titles import names_of, words_of
 from plotrec.core.arrays import Floats, Halves, Mask, Positions, Reals
-from plotrec.core.catalogue import pack_plots
+from plotrec.core.catalogue import compress_texts
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.genres_and_years import GenresAndYears
 from plotrec.encoders.networks.pretrained import Pretrained
@@ -89,7 +89,7 @@ class Features:
 
     @cached_property
     def packed_plots(self) -> NDArray[np.uint8]:
-        return pack_plots(self.items["plot"].tolist())
+        return compress_texts(self.items["plot"].tolist())
 
     @cached_property
     def attributes(self) -> GenresAndYears:
@@ -216,9 +216,12 @@ class Features:
         axes = randomized_svd(tfidf, min(_TFIDF_RANK, *tfidf.shape), n_iter=3, random_state=self._runtime.seed)[2]
         return np.asarray(axes.T, np.float32)
 
-    @_shared
-    def words(self, with_plots: bool) -> "csr_matrix":
-        """The TF-IDF of each item's title, genres and plot, side by side. A row has unit length, or is empty."""
+    def plot_words(self) -> "csr_matrix | None":
+        return self.plots().tfidf if self.items["plot"].any() and len(self.vocabulary()) else None
+
+    def words(self, plot_words: "csr_matrix | None") -> "csr_matrix":
+        """The TF-IDF of each item's title and genres, and that of any plots, side by side. A row has unit length, or is
+        empty."""
         from scipy import sparse
         from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.preprocessing import normalize
@@ -230,8 +233,8 @@ class Features:
         for terms, share in ((phrases, 1.0), (genres, _GENRES_SHARE)):
             if any(terms):
                 parts.append(share * TfidfVectorizer(analyzer=iter, binary=True, dtype=np.float32).fit_transform(terms))
-        if with_plots and self.items["plot"].any() and len(self.vocabulary()):
-            parts.append(_PLOT_SHARE * self.plots().tfidf)
+        if plot_words is not None:
+            parts.append(_PLOT_SHARE * plot_words)
         return normalize(sparse.hstack(parts, "csr"))
 
     @_shared

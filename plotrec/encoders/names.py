@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -64,6 +64,10 @@ class NameCoding:
         rows = self.rows(lists)
         used = np.unique(rows.indices)
         return rows[:, used] @ self.means[used].astype(np.float32)
+
+    def among(self, lists: Sequence[Sequence[str]]) -> "NameCoding":
+        """A name that none of these items has stands for nothing."""
+        return replace(self, means=np.where(self.rows(lists).getnnz(axis=0)[:, None] > 0, self.means, 0))
 
     def to_arrays(self) -> Arrays:
         return {"names": self.names, "idf": self.idf, "means": self.means}

@@ -1,6 +1,6 @@
 """The words of an item's title."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from plotrec.core.arrays import Arrays
@@ -31,6 +31,9 @@ class Titles(Encoder):
 
     def recode(self, features: Features, targets: Targets) -> Blocks:
         return {"title": NameCoding.fit(features.title_words(), targets)[1]}
+
+    def among(self, features: Features) -> Self:
+        return replace(self, coding=self.coding.among(features.title_words()))
 
     def encode(self, features: Features) -> Blocks:
         return {"title": self.coding.block(features.title_words())}

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Positions, Reals, Times, replacing
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Reals, Times, replacing
 from plotrec.core.history import History
 from plotrec.models.base import Scorer
 from plotrec.models.protocols import FoldIn
-from plotrec.solvers.fold_in import FoldInSettings, UserPrior
+from plotrec.solvers.fold_in import FoldInPrior, FoldInSettings
 
 _PAIRS_AT_ONCE = 512  # gathered rows stay in the cache
 _FOLD_IN = FoldInSettings()
@@ -42,6 +42,9 @@ class Vectors:
 
     def replacing(self, at: Positions, theirs: "Vectors") -> "Vectors":
         return Vectors(replacing(self.bias, at, theirs.bias), replacing(self.factors, at, theirs.factors), self.shift)
+
+    def where(self, is_kept: Mask) -> "Vectors":
+        return Vectors(self.bias[is_kept], self.factors[is_kept], self.shift)
 
     def to_arrays(self) -> Arrays:
         return {"bias": self.bias, "factors": self.factors, "shift": self.shift}
@@ -85,10 +88,15 @@ class Factors(Scorer):
     def vectors(self) -> tuple[Floats, Floats]:
         return self.users.centred, self.items.centred
 
-    def user_prior(self, rated: History) -> UserPrior:
-        return UserPrior(self.users.rows(), self.items.rows(), self.mean, self.gain, rated, self.fold_in_settings)
+    def user_prior(self, rated: History) -> FoldInPrior:
+        return FoldInPrior(self.users.rows(), self.items.rows(), self.mean, self.gain, rated, self.fold_in_settings)
 
-    def with_users(self, prior: UserPrior, history: History, ratings: Floats) -> "Factors":
+    def item_prior(self, raters: History, content: Floats) -> FoldInPrior:
+        """`raters` has a row for each item, with the users who rated it."""
+        sides = self.items.rows(), self.users.rows()
+        return FoldInPrior(*sides, self.mean, self.gain, raters, self.fold_in_settings, content)
+
+    def with_users(self, prior: FoldInPrior, history: History, ratings: Floats) -> "Factors":
         rows = prior.rows(history, ratings)
         return replace(self, users=self.users.like(rows[:, 0], rows[:, 1:]))
 

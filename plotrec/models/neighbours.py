@@ -3,12 +3,12 @@
 A dot product is too smooth to know that a user loves one director or one series. The residuals know.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact, replacing
 from plotrec.core.history import History
 
 _CELLS_AT_ONCE = 2**18
@@ -31,12 +31,23 @@ class Neighbours:
     @classmethod
     def of(cls, items: Positions, weights: Floats, is_trusted: Mask, shrinkage: float, strength: float) -> "Neighbours":
         empty = cls(compact(items[:0]), weights[:0].astype(np.float16), shrinkage or 1.0, is_trusted[:0], strength)
-        return empty.extended(items, weights, is_trusted)
+        return empty.replacing(np.arange(len(items)), items, weights, is_trusted)
 
-    def extended(self, items: Positions, weights: Floats, is_trusted: Mask) -> "Neighbours":
-        scaled = (weights / self.shrinkage).clip(max=1e4).astype(np.float16)
-        tables = compact(np.vstack([self.items, items])), np.vstack([self.weights, scaled])
-        return Neighbours(*tables, self.shrinkage, np.append(self.is_trusted, is_trusted), self.strength)
+    def replacing(self, rows: Positions, items: Positions, weights: Floats, is_trusted: Mask) -> "Neighbours":
+        """Rows, old or new, may have fewer neighbours than the others."""
+        missing = ((0, 0), (0, self.items.shape[1] - items.shape[1]))
+        return replace(
+            self,
+            items=compact(replacing(self.items.astype(np.int32), rows, np.pad(items, missing))),
+            weights=replacing(self.weights, rows, np.pad((weights / self.shrinkage).clip(max=1e4), missing)),
+            is_trusted=replacing(self.is_trusted, rows, is_trusted),
+        )
+
+    def take(self, rows: Positions) -> "Neighbours":
+        """`ABSENT` gives a row without neighbours."""
+        blank = ((0, 1), (0, 0))
+        items, weights = np.pad(self.items, blank)[rows], np.pad(self.weights, blank)[rows]
+        return replace(self, items=items, weights=weights, is_trusted=np.append(self.is_trusted, False)[rows])
 
     def corrections(
         self, history: History, residuals: Halves, users: Positions, rows: Positions, catalogue_size: int

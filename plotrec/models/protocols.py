@@ -11,6 +11,7 @@ from plotrec.models.base import Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_matrix
 
     from corpora.dataset import Dataset
     from plotrec.core.runtime import Runtime
@@ -69,8 +70,12 @@ class ItemReader(Protocol):
     def descriptions(self) -> Halves:
         """A row for each item. The product of two is a weight of kernel ridge regression from one to the other."""
 
-    def with_items(self, table: "pd.DataFrame", for_good: bool) -> tuple[Scorer, Positions]:
-        """The scorer with these items after its own, and how many known words each one's plot has.
+    @property
+    def plot_words(self) -> "csr_matrix | None":
+        """The TF-IDF of the catalogue's plots, if it has that."""
+
+    def with_items(self, at: Positions, table: "pd.DataFrame", for_good: bool) -> tuple[Scorer, Positions]:
+        """The scorer with these items in the places `at`, old or new, and how many known words each one's plot has.
 
         Unless they are `for_good`, the scorer can only predict them.
         """
@@ -116,13 +121,30 @@ class Explains(Protocol):
         """`rated` has one row: the user's ratings."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """How the ratings have changed since a scorer last learned from them."""
+
+    users: Positions
+    """Those whose ratings did. Any that the scorer lacks come after its own."""
+    before: History
+    """A row for each of `users`, with the ratings that they had."""
+    rated: History
+    """Every user's latest ratings, now."""
+    catalogue: Items
+    due: Mask
+    """The items whose factors are to be fitted again."""
+
+
 @runtime_checkable
 class Updates(Protocol):
-    def moved_by(self, users: Positions, items: Positions, ratings: Floats, earlier_counts: Positions) -> Self:
-        """With the items moved toward fresh ratings by users whom it knows."""
+    def learning(self, change: Change) -> Self: ...
 
-    def merged(self, users: Positions, theirs: Self) -> Self:
-        """With the items of `theirs`, and with its users in the places `users`, old or new."""
+    def among(self, users: Mask, items: Mask, catalogue: Items) -> Self:
+        """With only these users and items. `catalogue` has those items, and counts the ratings by those users."""
+
+    def forgetting(self, log: History, catalogue: Items) -> Self:
+        """With nothing left that shows which items had a rating that `log` lacks."""
 
 
 @runtime_checkable

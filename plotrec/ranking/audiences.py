@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Arrays, Floats, Halves, Positions, compact
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
 from plotrec.core.history import History
 
 
@@ -30,6 +30,12 @@ class Audiences:
             levels.append(np.where(codes > 0, codes - 1 + sum(map(len, lifts)), 0))
             lifts.append(np.log((counts + shrinkage) / (expected + shrinkage)))
         return cls(compact(np.column_stack(levels)), np.vstack(lifts).astype(np.float16))
+
+    def attributes(self, kept_users: Mask | None, users: int) -> list[Positions]:
+        """What `fit` was given, for the users who are kept, and then for those who came since, who have none."""
+        levels = self.levels if kept_users is None else self.levels[kept_users[: len(self.levels)]]
+        columns = np.pad(levels, ((1, users - len(levels)), (0, 0))).T
+        return [np.unique(column, return_inverse=True)[1][1:] for column in columns]
 
     def levels_of(self, users: Positions) -> Positions:
         is_known = (users != ABSENT) & (users < len(self.levels))

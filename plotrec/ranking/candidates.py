@@ -3,7 +3,7 @@
 import numpy as np
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Floats, Mask, Positions
+from plotrec.core.arrays import Floats, Mask, Positions, largest_columns
 from plotrec.core.catalogue import Items
 from plotrec.ranking.query import Query
 
@@ -17,7 +17,7 @@ def top_candidates(query: Query, scores: Floats, count: int) -> Positions:
     scores = np.where(query.allowed, scores, -np.inf)
     scores[query.barred.owners, query.barred.items] = -np.inf
     count, rows = min(count, len(items)), np.arange(len(query))[:, None]
-    best = np.argpartition(scores, -count, axis=1)[:, -count:]
+    best = largest_columns(scores, count)
     edges = scores[rows, best[:, :1]]
     for row in np.flatnonzero((edges[:, 0] > -np.inf) & (np.count_nonzero(scores >= edges, axis=1) > count)):
         ordered = scores[row, items.by_popularity]
@@ -35,5 +35,5 @@ def by_popularity(items: Items, candidates: Positions) -> Positions:
 def best_open(scores: Floats, items: Positions, is_open: Mask, count: int) -> Positions:
     """For each row of `scores`, whose columns are `items`, the open ones of the highest positive scores."""
     scores, count = scores * is_open.take(items, axis=1), min(count, len(items))
-    best = np.argpartition(scores, -count, axis=1)[:, -count:]
+    best = largest_columns(scores, count)
     return np.where(scores[np.arange(len(scores))[:, None], best] > 0, items[best], ABSENT)

@@ -47,9 +47,9 @@ class Filter:
         if self.max_year is not None:
             allowed &= items.years <= self.max_year
         if self.include is not None:
-            allowed &= _named(items, self.include)
+            allowed &= named_items(items, self.include)
         if self.exclude is not None:
-            allowed &= ~_named(items, self.exclude)
+            allowed &= ~named_items(items, self.exclude)
         return allowed
 
 
@@ -123,7 +123,7 @@ def _of_genres(items: Items, genres: str | Iterable[str]) -> Mask:
     return mask
 
 
-def _named(items: Items, names: Iterable[object]) -> Mask:
+def named_items(items: Items, names: Iterable[object], what: str = "filter's items") -> Mask:
     """A stock list or a block list may hold items that the model has never met. They cannot be listed anyway."""
     texts, mask, unknown = [as_id(name) for name in listed(names)], np.zeros(len(items), bool), []
     for text, item in zip(texts, items.ids.find(texts), strict=True):
@@ -132,5 +132,5 @@ def _named(items: Items, names: Iterable[object]) -> Mask:
         except UnknownId:
             unknown.append(text)
     if unknown:
-        log.warning("The model does not know %d of the filter's items, such as %r.", len(unknown), unknown[0][:80])
+        log.warning("The model does not know %d of the %s, such as %r.", len(unknown), what, unknown[0][:80])
     return mask

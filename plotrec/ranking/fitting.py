@@ -1,20 +1,19 @@
 """Fits the default's ranker: sources before each cut, the second stage on what came after, and the sources again."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from corpora.dataset import Dataset
 from corpora.events import Events
-from plotrec.core.arrays import Reals
-from plotrec.core.catalogue import are_stale
+from plotrec.core.arrays import Mask, Positions, Reals
+from plotrec.core.catalogue import are_old
 from plotrec.core.history import History
-from plotrec.core.runtime import Runtime, available_cores
+from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
 from plotrec.models.predictor import Predictor
-from plotrec.models.protocols import HasVectors, LearnsLists
+from plotrec.models.protocols import HasVectors, ItemReader, LearnsLists
 from plotrec.ranking.audiences import Audiences
 from plotrec.ranking.cuts import Cut, cuts
 from plotrec.ranking.examples import Examples, SampledLists, first_pages
@@ -23,9 +22,8 @@ from plotrec.ranking.new_items import NewItems
 from plotrec.ranking.second_stage import SecondStage
 from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.source_fitting import SourceFit, content_neighbours
-from plotrec.ranking.sources import Sources, genre_rows, is_liked
+from plotrec.ranking.sources import Sources, is_liked
 from plotrec.ranking.tastes import Tastes
-from plotrec.ranking.trends import ItemCounts
 from plotrec.ranking.two_stage import TwoStageRanker
 from plotrec.solvers.biases import fit_biases
 
@@ -42,9 +40,11 @@ def fit_ranker(
     log, scorer = model.users.log.distinct(), model.scorer
     assert isinstance(scorer, HasVectors)
     settings = list_settings(config, data, log)
-    fit = SourceFit(settings, model.items, data.scale if data.has_ratings else None, features, runtime)
     trainer, reader = runtime.beside(_trainer) if config.queries else None, model.reader()
-    lists, found = _at_cuts(config, fit, data, model.users.log)
+    words = features.words(features.plot_words() if settings.reads_plots else None)
+    by_content = content_neighbours(words, settings, runtime.threads)
+    fit = SourceFit(settings, model.items, data.scale if data.has_ratings else None, by_content, runtime)
+    lists, found = _at_cuts(config, fit, data, features, model.users.log)
     stage = new_stage = None
     is_in_time = settings.goal == "future" and settings.horizon > 0
     if trainer and sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2:
@@ -52,18 +52,41 @@ def fit_ranker(
         new_stage = fit_stage(found[-1], reader, config.queries, trainer.result(), runtime)
     first_times = _first_times(log, len(model.items)) if is_in_time else None
     odds = fit_odds(
-        found, new_stage, partial(are_stale, model.items.years, model.items.counts), first_times, reader, runtime
+        found, new_stage, partial(are_old, model.items.years, model.items.counts), first_times, reader, runtime
     )
 
     runtime.progress("Signals", 0, 1)
     tastes = Tastes.fit(*scorer.vectors(), model.biases, model.users.rated) if fit.scale else None
-    sources = fit.fit(log, _now(log, settings), tastes)
-    ties = fit_ties(np.flatnonzero(sources.is_unused), log, sources.counts.columns, reader, runtime.threads)
-    attributes, liked = list(features.user_levels.values()), log.where(is_liked(log, fit.scale))
-    audiences = Audiences.fit(attributes, liked, sources.row_of) if attributes else None
+    ranker = _on_whole_log(fit, log, tastes, list(features.user_levels.values()), reader, stage, new_stage, odds)
     runtime.progress("Signals", 1, 1)
-    new_items = NewItems(ties, new_stage, odds, len(model.items))
-    return TwoStageRanker(sources.with_stand_ins(reader, runtime.threads), stage, new_items, audiences)
+    return ranker
+
+
+def refitted(ranker: TwoStageRanker, model: Predictor, kept_users: Mask | None, has_same_items: bool) -> TwoStageRanker:
+    """For a model whose log or catalogue has changed. All is counted and solved again, and the networks stay."""
+    old, items, scorer, runtime = ranker.sources, model.items, model.scorer, Runtime(model.info["seed"])
+    assert isinstance(scorer, HasVectors)
+    log, reader, by_content = model.users.log.distinct(), model.reader(), old.neighbours.get("content")
+    if by_content and not has_same_items:
+        features = Features(items.table(np.arange(len(items))))
+        words = features.words(reader.plot_words if old.settings.reads_plots else None)
+        by_content = content_neighbours(words, old.settings, runtime.threads)
+    penalties = [old.tables["ease"].penalty, old.tables.get("smooth", old.tables["ease"]).penalty]
+    fit = SourceFit(old.settings, items, old.scale, by_content, runtime, penalties)
+    tastes = old.tastes and old.tastes.covering(scorer.vectors()[1], model.biases)
+    attributes = ranker.audiences.attributes(kept_users, len(log)) if ranker.audiences else []
+    stages = ranker.second_stage, ranker.new_items.stage
+    return _on_whole_log(fit, log, tastes, attributes, reader, *stages, ranker.new_items.odds)
+
+
+def _on_whole_log(
+    fit: SourceFit, log: History, tastes: Tastes | None, attributes: list[Positions], reader: ItemReader,
+    stage: SecondStage | None, new_stage: SecondStage | None, odds: dict[str, float],
+) -> TwoStageRanker:  # fmt: skip
+    sources, threads = fit.fit(log, _now(log, fit.settings), tastes), fit.runtime.threads
+    ties = fit_ties(np.flatnonzero(sources.is_unused), log, sources.counts.columns, reader, threads)
+    audiences = Audiences.fit(attributes, log.where(is_liked(log, fit.scale)), sources.row_of) if attributes else None
+    return TwoStageRanker(sources.with_stand_ins(reader, threads), stage, NewItems(ties, new_stage, odds), audiences)
 
 
 def _first_times(log: History, catalogue_size: int) -> Reals:
@@ -87,27 +110,29 @@ def _now(log: History, settings: ListSettings) -> float | None:
     return float(np.nanmax(log.times)) if settings.horizon and log.times is not None else None
 
 
-def sources_before(cut: Cut, config: LearnsLists, fit: SourceFit, data: Dataset, log: History) -> Sources:
+def sources_before(
+    cut: Cut, config: LearnsLists, fit: SourceFit, data: Dataset, features: Features, log: History
+) -> Sources:
     """The model's own factors have seen what comes after the cut, so a quick factorisation stands in for them."""
     log, tastes = log.where(cut.is_before).distinct(), None
     if fit.scale:
         recent = fit.of_recent_users(log)
         rated = recent.where(~np.isnan(recent.values))
         ratings = Events(rated.owners.astype(np.int32), rated.items.astype(np.int32), rated.values).by_pair()
-        vectors = config.quick_vectors(data.with_events(ratings), fit.features, fit.runtime)
+        vectors = config.quick_vectors(data.with_events(ratings), features, fit.runtime)
         tastes = Tastes.fit(*vectors, fit_biases(ratings.users, ratings.items, ratings.values, data.shape), rated)
     return fit.fit(log, cut.now, tastes)
 
 
 def _at_cuts(
-    config: LearnsLists, fit: SourceFit, data: Dataset, log: History
+    config: LearnsLists, fit: SourceFit, data: Dataset, features: Features, log: History
 ) -> tuple[list[SampledLists], list[AtCut]]:
     """Nothing, if the cuts would have too few lists to learn from."""
     runtime, has_rating, lists, found = fit.runtime, ~np.isnan(log.values), [], []
     made = cuts(log, is_liked(log, fit.scale), fit.settings, _now(log, fit.settings), config.queries, runtime.rng())
     usable = [cut for cut in made if len(cut.users) and (cut.is_before & has_rating).any()] if config.queries else []
     for number in runtime.steps("Cuts", len(usable) * (sum(len(cut.users) for cut in usable) >= _FEWEST_LISTS)):
-        sources = sources_before(cut := usable[number], config, fit, data, log)
+        sources = sources_before(cut := usable[number], config, fit, data, features, log)
         lists += (pages := first_pages(cut, sources, fit.items.is_listed, runtime))
         hits = sum(float((page.stands_for * page.is_target).sum()) for page in pages)
         recall = (hits + 1) / (np.count_nonzero(~sources.is_unused[cut.targets.items]) + 1)
@@ -122,24 +147,3 @@ def _trainer() -> Callable[..., SecondStage | None]:
     from plotrec.ranking.second_stage_training import train_second_stage
 
     return train_second_stage
-
-
-def updated(ranker: TwoStageRanker, model: Predictor) -> TwoStageRanker:
-    """For a model that has taken in more items or events. Counts are taken again, and what was solved stays."""
-    old, items, scorer, threads = ranker.sources, model.items, model.scorer, available_cores()
-    log = model.users.log.select(np.arange(len(model.users))).distinct()
-    assert isinstance(scorer, HasVectors)
-    counts = ItemCounts.fit(log, is_liked(log, old.scale), items.years, _now(log, old.settings), old.settings)
-    counts = replace(counts, period_edges=old.counts.period_edges, by_period=old.counts.by_period)
-    sources = replace(old, counts=counts, tastes=old.tastes and old.tastes.covering(scorer.vectors()[1], model.biases))
-    if not (added := len(items) - len(old.genres)):
-        return replace(ranker, sources=sources)
-    neighbours = {name: table.padded(len(items)) for name, table in old.neighbours.items()}
-    if "content" in neighbours:
-        neighbours |= content_neighbours(Features(items.table(np.arange(len(items)))), old.settings, threads)
-    is_unused = np.append(old.is_unused, np.ones(added, bool))
-    ties = fit_ties(np.flatnonzero(is_unused), log, counts.columns, model.reader(), threads)
-    sources = replace(sources, neighbours=neighbours, is_unused=is_unused, genres=genre_rows(items))
-    return replace(
-        ranker, sources=sources.with_stand_ins(model.reader(), threads), new_items=replace(ranker.new_items, ties=ties)
-    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plotrec.core.arrays import Floats, Mask, Positions, Reals, compact
+from plotrec.core.arrays import Floats, Mask, Positions, Reals, compact, largest_columns
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, pool
 from plotrec.models.protocols import ItemReader
@@ -77,7 +77,7 @@ def _audiences(
 
     def largest(rows: Positions) -> tuple[Positions, Floats]:
         weights = (by_item @ (shares[rows] @ by_item).T.toarray(order="C")).T
-        best = np.argpartition(weights, -size, axis=1)[:, -size:]
+        best = largest_columns(weights, size)
         return best, np.take_along_axis(weights, best, axis=1)
 
     rows = np.arange(shares.shape[0])

@@ -1,4 +1,4 @@
-"""Scores the items that had no events in training, from how their content ties them to the items that had."""
+"""Scores the items that have no events, from how their content ties them to the items that have."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
+from plotrec.core.catalogue import Items
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.rankers import Signals
 from plotrec.ranking.second_stage import SecondStage
@@ -100,8 +101,6 @@ class NewItems:
     odds: dict[str, float]
     """What the chance of an item like any other is multiplied by: for one that is `stale`, for another that is
     `waiting` for its first event, and for one that is `added` after training."""
-    trained: int
-    """How many items the catalogue had in training."""
     _parts: dict[bytes, "NewItems"] = field(default_factory=dict, init=False)
 
     def within(self, is_listed: Mask) -> "NewItems":
@@ -122,21 +121,21 @@ class NewItems:
         best = np.argsort(-(weights * np.isin(near, seen)), axis=1, kind="stable")[:, :count]
         return np.intersect1d(np.take_along_axis(near, best, axis=1), seen)
 
-    def log_shares(self, profiles: Profiles, is_stale: Mask) -> Floats:
+    def log_shares(self, profiles: Profiles, catalogue: Items) -> Floats:
         """(users, `ties.items`), in the units of a used item's share of its page."""
         items, signals = self.ties.items, self.ties.signals(profiles)
-        odds = np.where(is_stale[items], self.odds["stale"], self.odds["waiting"])
-        odds = np.where(items >= self.trained, self.odds["added"], odds) / self.ties.used
+        odds = np.where(catalogue.is_stale[items], self.odds["stale"], self.odds["waiting"])
+        odds = np.where(items >= catalogue.trained, self.odds["added"], odds) / self.ties.used
         return np.minimum(log_lifts(signals, self.stage) + np.log(odds, dtype=np.float32), 0)
 
     def to_arrays(self) -> Arrays:
         stage = self.stage and self.stage.to_arrays()
-        return {"ties": self.ties.to_arrays(), "stage": stage, "odds": self.odds, "trained": self.trained}
+        return {"ties": self.ties.to_arrays(), "stage": stage, "odds": self.odds}
 
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "NewItems":
         stage = saved["stage"] and SecondStage.from_arrays(saved["stage"])
-        return cls(Ties.from_arrays(saved["ties"]), stage, saved["odds"], saved["trained"])
+        return cls(Ties.from_arrays(saved["ties"]), stage, saved["odds"])
 
 
 def log_lifts(signals: Signals, stage: SecondStage | None) -> Floats:

@@ -40,7 +40,7 @@ def causes(model: Predictor, ranker: TwoStageRanker, user: int, items: Positions
     shares = shares[:, : len(items)]
     if is_new.any():
         only = replace(ranker.new_items, ties=ranker.new_items.ties.of(ranker.new_items.columns(new)))
-        shares[:, is_new] = only.log_shares(profiles, model.items.is_stale)
+        shares[:, is_new] = only.log_shares(profiles, model.items)
     return tried, shares[0] - shares[1:]
 
 

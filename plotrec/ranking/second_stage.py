@@ -47,8 +47,8 @@ class SecondStage:
     def features(self, signals: Signals) -> Floats:
         """(signals, users, candidates). asinh tames their long tails."""
         table = np.empty((len(self.names), *signals["prior"].shape), np.float32)
-        for row, name in zip(table, self.names, strict=True):
-            row[:] = signals[name]
+        for row, name, centre in zip(table, self.names, self.centres, strict=True):
+            row[:] = signals.get(name, centre)  # `remove` may have taken out the last item with a year or a genre
         table -= self.centres[:, None, None]
         table /= self.spreads[:, None, None]
         return np.arcsinh(table, out=table)

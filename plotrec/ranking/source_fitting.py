@@ -12,7 +12,6 @@ from plotrec.core.arrays import Floats, Halves, Positions
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, pool
-from plotrec.encoders.features import Features
 from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.sources import Sources, engagement, genre_rows, is_liked
 from plotrec.ranking.tastes import Tastes
@@ -41,14 +40,10 @@ class SourceFit:
     settings: ListSettings
     items: Items
     scale: Scale | None
-    features: Features
+    by_content: ItemNeighbours | None
     runtime: Runtime
     penalties: list[float] | None = None
     """For whole histories and for short ones. The first fit chooses them, so make that the earliest."""
-
-    @cached_property
-    def _content(self) -> dict[str, ItemNeighbours]:
-        return content_neighbours(self.features, self.settings, self.runtime.threads)
 
     @cached_property
     def _genres(self) -> Halves:
@@ -76,7 +71,7 @@ class SourceFit:
             counts = counts.with_periods(log, row_of)
         tables, neighbours = (
             self._tables(self.of_recent_users(log), row_of, tastes),
-            self._neighbours(log) | self._content,
+            self._neighbours(log) | ({"content": self.by_content} if self.by_content else {}),
         )
         nobody = ItemNeighbours(*(np.zeros((np.count_nonzero(is_unused), 0), kind) for kind in (int, np.float16)))
         return Sources(settings, self.scale, head, tables, neighbours, is_unused, nobody, counts, self._genres, tastes)
@@ -150,6 +145,5 @@ def _damped(log: History, weights: Floats, row_of: Positions) -> "csr_matrix":
     )[log.counts > 0]
 
 
-def content_neighbours(features: Features, settings: ListSettings, threads: int) -> dict[str, ItemNeighbours]:
-    words = features.words(settings.reads_plots)
-    return {"content": ItemNeighbours.by_product(words, words, settings.neighbours, threads)} if words.nnz else {}
+def content_neighbours(words: "csr_matrix", settings: ListSettings, threads: int) -> ItemNeighbours | None:
+    return ItemNeighbours.by_product(words, words, settings.neighbours, threads) if words.nnz else None

@@ -47,8 +47,7 @@ class TwoStageRanker:
         return self.new_items if (query.allowed > is_listed).any() else self.new_items.within(is_listed)
 
     def _new_shares(self, query: Query) -> Floats:
-        is_stale = query.model.items.is_stale
-        return query.once("new", lambda: self._new_items(query).log_shares(self._profiles(query), is_stale))
+        return query.once("new", lambda: self._new_items(query).log_shares(self._profiles(query), query.model.items))
 
     def candidates(self, query: Query, count: int) -> Positions:
         pages, new = count // self.page_size, self._new_items(query).ties.items

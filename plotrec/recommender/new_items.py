@@ -44,8 +44,9 @@ def keenest(model: Predictor, users: Positions, predictions: Floats) -> Position
     return np.lexsort((usual - predictions, predictions < predictions.mean()))
 
 
-def with_items(model: M, table: pd.DataFrame, for_good: bool = True) -> tuple[M, Positions]:
-    """The model with the rows of `table` after its own items, and how many known words each one's plot has."""
-    (scorer, known_words), items = model.reader().with_items(table, for_good), model.items.extended(table, for_good)
-    biases = model.biases.with_unrated(np.arange(len(model.items), len(items)), scorer.predict, model.users.counts)
+def with_items(model: M, at: Positions, table: pd.DataFrame, for_good: bool = True) -> tuple[M, Positions]:
+    """The model with the rows of `table` in the places `at`, and how many known words each one's plot has."""
+    scorer, known_words = model.reader().with_items(at, table, for_good)
+    items = model.items.with_rows(at, table, for_good)
+    biases = model.biases.with_unrated(at[items.counts[at] == 0], scorer.predict, model.users.counts)
     return replace(model, scorer=scorer, items=items, biases=biases, prepared={}), known_words

@@ -16,7 +16,7 @@ from corpora.ids import ABSENT, as_id
 from corpora.reading import ColumnNames, Reading
 from corpora.scale import Scale
 from corpora.schemas import PAIRS
-from plotrec.core.arrays import Positions, at
+from plotrec.core.arrays import Mask, Positions, at
 from plotrec.core.catalogue import Items, Users
 from plotrec.models import registry
 from plotrec.models.predictor import BASES, NEW_USER, Predictor
@@ -26,7 +26,7 @@ from plotrec.ranking.constraints import Filter, listed
 from plotrec.ranking.groups import SOURCE_LENGTH, grouped
 from plotrec.ranking.pipeline import best_items
 from plotrec.ranking.two_stage import TwoStageRanker
-from plotrec.recommender import explanation, new_items, similarity, updating, visitors
+from plotrec.recommender import additions, explanation, new_items, removal, similarity, updating, visitors
 from plotrec.solvers.biases import Biases
 from plotrec.storage.model_file import damaged, read_model, write_model
 
@@ -134,7 +134,7 @@ class Recommender(Predictor):
             raise self.cannot("predict ratings: it only ranks")
         self.reader(needs_plots=bool(plot))
         item = new_items.described(plot, genres, year, new_items.checked_attributes(self, attributes or {}))
-        model, (known_words,) = new_items.with_items(self, item, for_good=False)
+        model, (known_words,) = new_items.with_items(self, np.array([len(self.items)]), item, for_good=False)
         if not known_words:
             log.warning("The plot has no word that the model knows. The prediction rests mostly on the attributes.")
         everyone = np.flatnonzero(self.users.counts)
@@ -378,16 +378,30 @@ class Recommender(Predictor):
         item_vectors: "Source | None" = None,
         **reading: Any,
     ) -> Self:
-        """A copy that also knows these items and ratings, without retraining.
+        """A copy that also knows these items and events, without retraining. If it knew them all, this very model.
 
-        `reading` is any of the `columns`, `unrated`, `encoding` and `ignore_columns` that `Dataset` takes.
+        Args:
+            items: new items, or corrections of known ones, in which an empty cell changes nothing.
+            ratings: events, by known users or new ones. One that the model has already is left out.
+            reading: any of the `columns`, `unrated`, `encoding` and `ignore_columns` that `Dataset` takes.
         """
-        larger = updating.add(self, items, ratings, item_vectors, Reading.of(**reading))
-        if not self.ranker:
-            return larger
-        from plotrec.ranking.fitting import updated
+        details, events = additions.read(self, items, ratings, item_vectors, Reading.of(**reading))
+        described = additions.with_details(self, details)
+        larger = described if events is None else additions.with_events(described, events)
+        return self if larger is self else larger._finished(None, described is self)
 
-        return replace(larger, ranker=updated(self.ranker, larger))
+    def remove(self, users: Any = None, items: Any = None) -> Self:
+        """A copy without these users and their histories, and without these items, by id or by title.
+
+        Those that the model lacks are passed over with a warning, so that a job can be run again.
+        """
+        smaller, kept_users = removal.without(self, users, items)
+        has_same_items = len(smaller.items) == len(self.items)
+        return self if smaller is self else smaller._finished(kept_users, has_same_items)
+
+    def _finished(self, kept_users: Mask | None, has_same_items: bool) -> Self:
+        model, ranker = updating.finished(self, self.ranker, kept_users, has_same_items)
+        return replace(model, ranker=ranker, prepared={})
 
     def save(self, path: PathLike) -> None:
         """Write one file that is enough by itself. If that fails, any earlier file stays whole."""

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from corpora.attributes import CORE_COLUMNS
 from corpora.dataset import Dataset
 from corpora.errors import InputError, column_option, option
 from corpora.progress import Progress
 from plotrec import __version__
-from plotrec.core.catalogue import Items, Users, are_stale
+from plotrec.core.catalogue import Items, Users, are_old
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, one_blas_thread
 from plotrec.encoders.features import Features
 from plotrec.models import registry
 from plotrec.models.base import Model
-from plotrec.models.protocols import LearnsLists
+from plotrec.models.protocols import LearnsLists, ReadsItems
 from plotrec.recommender.recommender import Recommender
 from plotrec.solvers.biases import fit_biases
 
@@ -78,7 +79,7 @@ def fit(
         raise InputError(problem)
     ratings, counts, runtime = data.ratings, data.item_counts, replace(runtime, notes=[])
     history = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
-    users = Users(data.user_ids.names, history, data.user_counts, data.shape[0])
+    users = Users(data.user_ids.names, history, data.user_counts)
     with one_blas_thread():
         scorer = model.fit(data, features, runtime)
         biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
@@ -93,8 +94,9 @@ def fit(
         "notes": list(dict.fromkeys(runtime.notes)),
     }
     now = float(np.nanmax(data.events.times)) if data.events.times is not None and data.events.has_dates else None
-    is_stale = are_stale(data.items["year"].to_numpy(), counts, now) & (counts == 0)
-    items = Items.of(data.items, counts, data.item_likes, features.packed_plots, is_stale)
+    described = data.items if isinstance(scorer, ReadsItems) else data.items[list(CORE_COLUMNS)]
+    was_old = are_old(data.items["year"].to_numpy(), counts, now)
+    items = Items.of(described, counts, data.item_likes, features.packed_plots, was_old)
     trained = Recommender(info, scorer, users, items, data.scale, biases, prepared={})
     if not (for_lists and isinstance(model, LearnsLists) and model.watched_items):
         return trained

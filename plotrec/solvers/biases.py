@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plotrec.core.arrays import Arrays, Floats, Positions, replacing
 
@@ -30,14 +29,11 @@ class Biases:
     ) -> "Biases":
         """Give unrated items the bias that a sample of users' predictions implies, for the sake of unknown users."""
         audience = np.random.default_rng(0).choice(len(user_counts), self.audience, p=user_counts / user_counts.sum())
-        ratings = predict(np.repeat(audience, len(items)), np.tile(items, self.audience)).reshape(self.audience, -1)
+        ratings = predict(np.repeat(audience, len(items)), np.tile(items, self.audience)).reshape(
+            self.audience, len(items)
+        )
         opinion = ratings.mean(axis=0) - self.users[audience].mean() - self.mean
         return replace(self, items=replacing(self.items, items, opinion))
-
-    def moved_by(self, users: Positions, items: Positions, ratings: Floats, earlier_counts: Positions) -> "Biases":
-        errors, size = ratings - self.mean - self.users[users] - self.items[items], len(self.items)
-        evidence = earlier_counts + np.bincount(items, minlength=size) + self.item_shrinkage
-        return replace(self, items=(self.items + np.bincount(items, errors, size) / evidence).astype(np.float32))
 
     def to_arrays(self) -> Arrays:
         return {
@@ -53,7 +49,7 @@ class Biases:
         )  # fmt: skip
 
 
-def fit_biases(users: NDArray[np.int32], items: NDArray[np.int32], ratings: Floats, shape: tuple[int, int]) -> Biases:
+def fit_biases(users: Positions, items: Positions, ratings: Floats, shape: tuple[int, int]) -> Biases:
     """Alternate between the two sides, setting each one's shrinkage by expectation-maximisation."""
     from scipy import sparse
 

@@ -1,4 +1,7 @@
-"""Gives a new user factors without retraining, by taking the known users as the prior."""
+"""Gives a new user factors without retraining, by taking the known users as the prior.
+
+With the two sides swapped, it does the same for an item.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +25,7 @@ class FoldInSettings:
     noise_inflation: float = 1.25
 
 
-class UserPrior:
+class FoldInPrior:
     """(bias, factors) ~ Normal(a regression on the items that the user chose, the covariance that it leaves).
 
     rating = mean + user's bias + item's bias + gain * user's factors . item's factors
@@ -30,11 +33,13 @@ class UserPrior:
     Args:
         users, items: a row for each, with the bias in column 0 and then the centred factors.
         rated: the known users' ratings.
+        traits: a row for each user, of what else the regression may go by.
     """
 
     def __init__(
-        self, users: Floats, items: Floats, mean: float, gain: float, rated: History, settings: FoldInSettings
-    ) -> None:
+        self, users: Floats, items: Floats, mean: float, gain: float, rated: History, settings: FoldInSettings,
+        traits: Floats | None = None,
+    ) -> None:  # fmt: skip
         self._items, self._gain, self._settings, rng = items, gain, settings, np.random.default_rng(0)
         self._expected = mean + items[:, 0]
         self._design = np.column_stack([np.ones(len(items), np.float32), np.float32(gain) * items[:, 1:]])
@@ -49,6 +54,9 @@ class UserPrior:
         profiles = np.array([self._profile(glimpse) for glimpse in glimpses])
         self._centre, self._mean = profiles.mean(axis=0), rows.mean(axis=0)
         profiles -= self._centre
+        self._traits = np.zeros((len(users), 0)) if traits is None else traits - traits[studied].mean(axis=0)
+        self._traits *= np.linalg.norm(profiles) / (np.linalg.norm(self._traits[studied]) + 1e-9)
+        profiles = np.hstack([profiles, self._traits[studied]])
         gram = profiles.T @ profiles
         penalty = settings.ridge * np.trace(gram) * np.sqrt(settings.users_studied / len(studied) / len(gram)) + 1e-9
         self._slopes = np.linalg.solve(gram + penalty * np.eye(len(gram)), profiles.T @ (rows - self._mean))
@@ -66,11 +74,12 @@ class UserPrior:
         totals[0] /= self._gain
         return totals / max(len(items), 1)
 
-    def _solve(self, items: Positions, ratings: Floats) -> tuple[Reals, Reals]:
+    def _solve(self, items: Positions, ratings: Floats, user: int = 0) -> tuple[Reals, Reals]:
         """The user's row, and what is left of each rating once it is fitted."""
         shrinkage, usual_length = self._settings.shrinkage, np.median(self._settings.history_lengths)
         trust = len(items) / (len(items) + shrinkage) * (1 + shrinkage / usual_length)
-        expected = self._mean + trust * (self._profile(items) - self._centre) @ self._slopes
+        profile = np.append(trust * (self._profile(items) - self._centre), self._traits[user])
+        expected = self._mean + profile @ self._slopes
         design = self._design[items]
         surprise = ratings - self._expected[items] - design @ expected
         seen = (design @ self._root).astype(float)
@@ -80,10 +89,12 @@ class UserPrior:
             step = np.linalg.solve(seen.T @ seen + self._noise * np.eye(seen.shape[1]), seen.T @ surprise)
         return expected + self._root @ step, surprise - seen @ step
 
-    def rows(self, history: History, ratings: Floats) -> Reals:
-        """Each new user's bias and factors."""
-        spans = map(history.span, range(len(history)))
-        return np.array([self._solve(history.items[span], ratings[span])[0] for span in spans])
+    def rows(self, history: History, ratings: Floats, users: Positions | None = None) -> Reals:
+        """Each new user's bias and factors. `users` says whose traits they have."""
+        rows = np.zeros((len(history), len(self._mean)))
+        for row, user in enumerate(np.zeros(len(history), int) if users is None else users):
+            rows[row] = self._solve(history.items[history.span(row)], ratings[history.span(row)], user)[0]
+        return rows
 
     def influences(self, items: Positions, ratings: Floats, item: int) -> Reals:
         """What each of a user's ratings adds to their fit with `item`, by differing from what the others imply.

@@ -78,11 +78,6 @@ class ItemNeighbours:
         )
         return cls(compact(near), values.astype(np.float16))
 
-    def padded(self, catalogue_size: int) -> "ItemNeighbours":
-        """With empty rows for the items that have come since."""
-        rows = ((0, catalogue_size - len(self.items)), (0, 0))
-        return ItemNeighbours(np.pad(self.items, rows), np.pad(self.weights, rows))
-
     @cached_property
     def _wide(self) -> tuple[NDArray[np.int32], Floats]:
         return self.items.astype(np.int32), self.weights.astype(np.float32)

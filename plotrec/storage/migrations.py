@@ -12,7 +12,7 @@ import numpy as np
 
 from corpora.scale import Scale
 from plotrec.core.arrays import Arrays
-from plotrec.core.catalogue import Items, are_stale
+from plotrec.core.catalogue import Items, are_old
 from plotrec.core.fields import unpack_texts
 from plotrec.core.history import History
 from plotrec.models import registry
@@ -60,16 +60,28 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> Arrays:
             "ids": users["names"],
             "log": users["history"] | {"ratings": ratings},
             "counts": np.diff(users["history"]["starts"]),
-            "trained": users["trained"],
         },
         "items": _renamed(items, names="ids", packed_plots="plots")
-        | {"was_stale": are_stale(items["years"], items["counts"], None) & (items["counts"] == 0)},
+        | {
+            "was_old": are_old(items["years"], items["counts"], None),
+            "columns": {},
+            "vectors": np.zeros((len(items["counts"]), 0), np.float32),
+            "unlearned": np.zeros(len(items["counts"]), np.int32),
+            "trained": _trained_items(items),
+        },
         "scale": Scale.between(**old["scale"]).to_arrays(),
         "biases": old["biases"] | {"audience": 64},
         "similarity": {"shrinkage": 3.0, "nearest_users": 50},
         "scorer": _scorer(name, _under("scorer.", arrays)),
     }
     return parts | {"ranker": _ranker(old["watching"], parts) if "watching" in old else None}
+
+
+def _trained_items(items: Arrays) -> int:
+    """Format 1 did not say. Only `add` listed an item that had neither a title nor ratings, among titled ones."""
+    has_title = np.array([bool(title) for title in items["titles"]])
+    was_added = items["is_listed"] & ~has_title & (items["counts"] == 0) & has_title.any()
+    return int(np.argmax(np.append(was_added, True)))
 
 
 def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
@@ -97,7 +109,7 @@ def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
     odds = {"stale": 0.1, "waiting": 1.0, "added": 1.0}
     return {
         "second_stage": None,
-        "new_items": {"ties": ties, "stage": None, "odds": odds, "trained": len(items)},
+        "new_items": {"ties": ties, "stage": None, "odds": odds},
         "audiences": None,
         "sources": {
             "settings": asdict(settings),
@@ -156,12 +168,16 @@ def _default(arrays: Arrays) -> Arrays:
     return {name: old[name] for name in ("is_rated", "history", "spread", "item_variance")} | {
         "rated": part(old["rated"]),
         "cold": part(old["head"]),
-        "content_variance": content["row_variance"],
         "time_offsets": old.get("time_offsets") and old["time_offsets"] | {"spans": spans},
         "new_user_shrinkage": 2.0,
         "bias_shrinkage": 5.0,
         "is_described": np.zeros(0, bool),
         "selection": np.zeros(0, np.float32),
+        "rated_search": {
+            "weights": {"factors": 1.0} | dict.fromkeys(by_text, 1.0),
+            "exponent": 7.0,
+            "candidates": 12_000,
+        },
         "cold_search": {"weights": {"factors": 1.0} | by_text, "exponent": 4.5, "candidates": 12_000},
         "content": {
             "model": _content_model(content, _under("content.reader.cnns.cnns.", arrays), by_text),

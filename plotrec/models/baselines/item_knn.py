@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Halves
+from plotrec.core.arrays import Arrays, Halves, largest_columns
 from plotrec.core.history import History
 from plotrec.models.base import Floats, Model, NonNegative, Positions, Scorer, Size, Times, standardised
 from plotrec.models.baselines.means import Bias
@@ -83,7 +83,7 @@ class ItemKnn(Model, frozen=True):
         np.fill_diagonal(similarity, 0)
 
         size = min(self.neighbours, len(items))
-        best = np.argpartition(similarity, -size, axis=1)[:, -size:]
+        best = largest_columns(similarity, size)
         near, weights = np.zeros((train.shape[1], size), int), np.zeros((train.shape[1], size), np.float32)
         near[items], weights[items] = items[best], np.take_along_axis(similarity, best, axis=1).clip(0) ** 2
         shrinkage = _WEIGHT_SHRINKAGE * float(np.average(weights.mean(axis=1), weights=train.item_counts))

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, Times, replacing
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, Times
 from plotrec.core.history import History
 from plotrec.models.base import Scorer
 from plotrec.models.default.saved_content import SavedContent
-from plotrec.models.protocols import FoldIn
+from plotrec.models.protocols import Change, FoldIn
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ClickFactors(Scorer):
     users: Halves
     items: Halves
     counts: Positions
-    """Each item's users in training. One that had none has its vector from its content."""
+    """Each item's users. One that has none has its vector from its content."""
     content: SavedContent
 
     @property
@@ -55,11 +55,20 @@ class ClickFactors(Scorer):
     def fold_in(self, known: History, known_ratings: Floats) -> FoldIn:
         return lambda history, ratings: self.with_users(history)
 
-    def moved_by(self, users: Positions, items: Positions, ratings: Floats, earlier_counts: Positions) -> Self:
-        return self
+    def learning(self, change: Change) -> Self:
+        """An item's vector is in turn the sum of its users' over their counts, by the squared singular values."""
+        from scipy.sparse import csr_matrix
 
-    def merged(self, users: Positions, theirs: Self) -> Self:
-        return replace(self, users=replacing(self.users, users, theirs.users))
+        rated, counts = change.rated, change.catalogue.counts
+        shares = np.repeat(1 / np.maximum(rated.counts, 1, dtype=np.float32), rated.counts)
+        by_item = csr_matrix((shares, rated.items, rated.starts), (len(rated), len(counts))).T
+        # An item without users has only a guess for a vector, which would come back to it through them.
+        sums = by_item @ self.with_users(rated.where(~self.is_cold[rated.items])).vectors()[0]
+        known = self._wide[1] * ~self.is_cold[:, None]
+        squares = (np.vecdot(sums.T, known.T) + 1e-9) / (np.vecdot(known.T, known.T) + 1e-9)
+        is_fitted = change.due & sums.any(axis=1)
+        items = np.where(is_fitted[:, None], sums / np.maximum(squares, 1e-6), self.items).astype(np.float16)
+        return replace(self, items=items, counts=counts).with_users(rated)
 
     def to_arrays(self) -> Arrays:
         return {"users": self.users, "items": self.items, "counts": self.counts, "content": self.content.to_arrays()}

@@ -37,19 +37,23 @@ class Part:
 @dataclass(frozen=True)
 class Factorisation(Scorer):
     rated: Part
-    """The non-negative factorisation, for items that had ratings in training."""
+    """The non-negative factorisation, for items that have ratings."""
     cold: Part
     """Content alone, with weights of its own for each user, for the other items."""
     is_rated: Mask
     history: History
     spread: float
     item_variance: Floats
-    content_variance: Floats
-    """How far an item's true quality and tastes lie from those that its content suggests."""
     time_offsets: TimeOffsets | None
     content: SavedContent
+    rated_search: Arrays
     cold_search: Arrays
-    """The `SearchSettings` that find the cold part's neighbours."""
+    """The `SearchSettings` that find each part's neighbours."""
+    is_described: Mask
+    """The users who had no ratings in training, but attributes."""
+    selection: Floats
+    """What is added to each item's prediction for them: whoever rates an item has chosen it. Empty without such
+    users."""
     new_user_shrinkage: float = 2.0
     """A new user with this many ratings has a third more variance than one with very many."""
     bias_shrinkage: float = 5.0

@@ -83,11 +83,14 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
     history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
     corrections = CorrectionFit(held, similarities, counts, config.neighbours, runtime)
     rough_trial = _trial(held, rough, warming.users.rows, groups)
-    for_rated, _ = corrections.fit(FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), counts > 0)
+    for_rated, rated_search = corrections.fit(
+        FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), counts > 0
+    )
     is_trusted = content.encoders.is_described(features)
-    for_cold, search = corrections.fit(FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted)
+    for_cold, cold_search = corrections.fit(
+        FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted
+    )
     offsets, variance = [np.float32(spread) * offset for offset in posterior.offsets], np.float32(spread**2)
-    content_errors = np.average(np.square(qualities - read.predicted), axis=0, weights=counts)
     return NmfScorer(
         rated=Part(factors, for_rated, posterior.residuals.astype(np.float16), variance * posterior.user_variance),
         cold=Part(
@@ -100,12 +103,12 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         history=history,
         spread=spread,
         item_variance=variance * posterior.item_variance,
-        content_variance=content_errors.astype(np.float32) + 1e-6,
         time_offsets=TimeOffsets([keys for keys, _ in sessions], offsets) if sessions else None,
         is_described=is_described,
         selection=selection,
         content=_saved(content, read, similarities),
-        cold_search=asdict(search),
+        rated_search=asdict(rated_search),
+        cold_search=asdict(cold_search),
     )
 
 

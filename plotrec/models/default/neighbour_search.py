@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plotrec.core.arrays import Arrays, Floats, Positions
+from plotrec.core.arrays import Arrays, Floats, Positions, largest_columns, replacing
 from plotrec.core.linalg import centre_of, unit_rows
 from plotrec.core.runtime import pool
 from plotrec.solvers.neighbour_weights import Weighting
@@ -39,7 +39,7 @@ def factor_directions(vectors: Floats, counts: Positions, of: Floats | None = No
 
 
 class NeighbourSearch:
-    def __init__(self, catalogue: Directions, counts: Positions, settings: SearchSettings) -> None:
+    def __init__(self, catalogue: Directions, counts: Positions | Floats, settings: SearchSettings) -> None:
         self._catalogue, self._settings = {name: catalogue[name] for name in settings.weights}, settings
         self._candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), settings.candidates)]
         self._columns = {name: _as_columns(rows[self._candidates]) for name, rows in self._catalogue.items()}
@@ -76,7 +76,7 @@ class NeighbourSearch:
             kinds += [products] * by_kind
         is_self = (rows[:, None] == self._candidates) & (asking is self._catalogue)
         total[is_self], size = -np.inf, min(size, len(self._candidates))
-        best = np.argpartition(total, -size, axis=1)[:, -size:] if size else np.zeros((len(rows), 0), int)
+        best = largest_columns(total, size)
         cosines = np.stack([np.take_along_axis(kind, best, axis=1) for kind in kinds or [total]], axis=2)
         cosines[np.take_along_axis(is_self, best, axis=1)] = 0
         return self._candidates[best], cosines
@@ -106,12 +106,14 @@ def directions_from_arrays(saved: Arrays) -> Directions:
     return {name: restored(rows) for name, rows in saved.items()}
 
 
-def stacked(first: Directions, second: Directions) -> Directions:
+def with_rows(catalogue: Directions, at: Positions, others: Directions) -> Directions:
+    """With `others` in the places `at`, old or new."""
     from scipy import sparse
 
-    return {
-        name: np.vstack([rows, second[name]])
-        if isinstance(rows, np.ndarray)
-        else sparse.vstack([rows, second[name]], "csr")
-        for name, rows in first.items()
-    }
+    def placed(rows: Any, new: Any) -> Any:
+        if isinstance(rows, np.ndarray):
+            return replacing(rows, at, new)
+        order = replacing(np.arange(rows.shape[0]), at, rows.shape[0] + np.arange(len(at)))
+        return sparse.vstack([rows, new], "csr")[order]
+
+    return {name: placed(rows, others[name]) for name, rows in catalogue.items()}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plotrec.core.arrays import Floats
+from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.history import History
 from plotrec.models.default.factorisation import Factorisation, Part
 from plotrec.models.protocols import Attribution
@@ -15,7 +15,7 @@ class NmfFoldIn:
         self._scorer = scorer
         self._rated = scorer.rated.factors.user_prior(known.where(scorer.is_rated[known.items]))
         self._cold = scorer.cold.factors.user_prior(known)
-        self._variances = [np.median(part.user_variance[known.counts > 0]) for part in (scorer.rated, scorer.cold)]
+        self._variances = [usual_user_variance(scorer, part) for part in (scorer.rated, scorer.cold)]
 
     def __call__(self, history: History, ratings: Floats) -> Factorisation:
         scorer, usable, owners = self._scorer, self._scorer.is_rated[history.items], history.owners
@@ -23,8 +23,7 @@ class NmfFoldIn:
             scorer.rated.factors.with_users(self._rated, history.where(usable), ratings[usable]),
             scorer.cold.factors.with_users(self._cold, history, ratings),
         )
-        widening = 1 + scorer.new_user_shrinkage / (history.counts + 2 * scorer.new_user_shrinkage)
-        parts = []
+        parts, widening = [], widening_for(scorer, history.counts)
         for part, factors, variance in zip((scorer.rated, scorer.cold), found, self._variances, strict=True):
             residuals = ((ratings - factors.predict(owners, history.items)) / scorer.spread).astype(np.float16)
             parts.append(Part(factors, part.neighbours, residuals, (variance * widening).astype(np.float32)))
@@ -45,3 +44,12 @@ class NmfFoldIn:
         shares[near] = part.neighbours.shares(residuals[near], row)
         factorised = float(part.factors.predict(np.array([user]), np.array([item]))[0])
         return Attribution(factorised, through_factors, (scorer.spread * shares * residuals)[rated.items])
+
+
+def usual_user_variance(scorer: Factorisation, part: Part) -> float:
+    return float(np.median(part.user_variance[scorer.history.counts > 0]))
+
+
+def widening_for(scorer: Factorisation, counts: Positions) -> Reals:
+    """Of the usual variance, for new users with so many ratings."""
+    return 1 + scorer.new_user_shrinkage / (counts + 2 * scorer.new_user_shrinkage)

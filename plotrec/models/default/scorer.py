@@ -1,11 +1,9 @@
 """The fitted default model, from ratings or from clicks, with all that it can be asked."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
-from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Times, replacing
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, Times
 from plotrec.core.catalogue import Items
 from plotrec.core.history import History
 from plotrec.models.default.clicks import ClickFactors
@@ -13,18 +11,11 @@ from plotrec.models.default.factorisation import Factorisation, Part
 from plotrec.models.default.new_users import NmfFoldIn
 from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.time_offsets import TimeOffsets
-from plotrec.models.factors import Vectors
-from plotrec.models.protocols import Attribution, FoldIn, ItemReader
+from plotrec.models.protocols import Attribution, Change, FoldIn, ItemReader
 
 
 @dataclass(frozen=True)
 class NmfScorer(Factorisation):
-    is_described: Mask = field(kw_only=True)
-    """The users who have no ratings, but attributes."""
-    selection: Floats = field(kw_only=True)
-    """What is added to each item's prediction for them: whoever rates an item has chosen it. Empty without such
-    users."""
-
     def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
         scores = super().predict(users, items, times)
         if len(self.selection):
@@ -53,49 +44,30 @@ class NmfScorer(Factorisation):
         assert isinstance(fold_in, NmfFoldIn)
         return fold_in.attribute(self, user, rated, item)
 
-    def moved_by(self, users: Positions, items: Positions, ratings: Floats, earlier_counts: Positions) -> Self:
-        errors, size = ratings - self.predict(users, items), len(self.rows)
-        rated, cold = self.rated.factors, self.cold.factors
-        evidence = earlier_counts + np.bincount(items, minlength=size) + self.bias_shrinkage
-        biases = replace(
-            rated.items, bias=(rated.items.bias + np.bincount(items, errors, size) / evidence).astype(np.float32)
-        )
+    def learning(self, change: Change) -> Self:
+        from plotrec.models.default.updating import learning
 
-        # A cold item keeps its content as a prior, and its quality and tastes give way to the evidence.
-        variance = self.content_variance
-        rows = np.column_stack([cold.items.bias / self.spread, cold.items.centred])
-        for item in np.unique(items[~self.is_rated[items]]):
-            raters = users[items == item]
-            weights = cold.users.centred[raters, : len(variance)] + np.eye(len(variance))[0]
-            noise = self.rated.user_variance[raters].mean() / self.spread**2
-            precision = weights.T @ weights * (1 + earlier_counts[item] / len(raters)) + np.diag(noise / variance)
-            step = np.linalg.solve(precision, weights.T @ errors[items == item] / self.spread)
-            rows[item, : len(step) + 1] += np.append(step[0], step)
-        return replace(
-            self,
-            rated=replace(self.rated, factors=replace(rated, items=biases)),
-            cold=replace(self.cold, factors=replace(cold, items=Vectors.of(rows, self.spread, np.float16))),
-        )
+        return learning(self, change)
 
-    def merged(self, users: Positions, theirs: Self) -> Self:
-        history, entries = self.history.replacing(users, theirs.history)
+    def among(self, users: Mask, items: Mask, catalogue: Items) -> Self:
+        from plotrec.models.default.removal import among
 
-        def merge(ours: Part, new: Part) -> Part:
-            factors = replace(new.factors, users=ours.factors.users.replacing(users, new.factors.users))
-            residuals = np.append(ours.residuals, new.residuals)[entries]
-            return Part(factors, ours.neighbours, residuals, replacing(ours.user_variance, users, new.user_variance))
+        return among(self, users, items, catalogue)
 
-        return replace(self, history=history, rated=merge(self.rated, theirs.rated), cold=merge(self.cold, theirs.cold))
+    def forgetting(self, log: History, catalogue: Items) -> Self:
+        from plotrec.models.default.removal import forgetting
+
+        return forgetting(self, log, catalogue)
 
     def to_arrays(self) -> Arrays:
         return {
             "rated": self.rated.to_arrays(), "cold": self.cold.to_arrays(), "is_rated": self.is_rated,
             "history": self.history.to_arrays(), "spread": self.spread,
-            "item_variance": self.item_variance, "content_variance": self.content_variance,
+            "item_variance": self.item_variance,
             "time_offsets": self.time_offsets and self.time_offsets.to_arrays(),
             "new_user_shrinkage": self.new_user_shrinkage, "bias_shrinkage": self.bias_shrinkage,
             "is_described": self.is_described, "selection": self.selection,
-            "content": self.content.to_arrays(), "cold_search": self.cold_search,
+            "content": self.content.to_arrays(), "rated_search": self.rated_search, "cold_search": self.cold_search,
         }  # fmt: skip
 
     @classmethod
@@ -103,11 +75,10 @@ class NmfScorer(Factorisation):
         return cls(
             Part.from_arrays(saved["rated"]), Part.from_arrays(saved["cold"]), saved["is_rated"],
             History.from_arrays(saved["history"]), saved["spread"],
-            saved["item_variance"], saved["content_variance"],
+            saved["item_variance"],
             saved["time_offsets"] and TimeOffsets.from_arrays(saved["time_offsets"]),
-            SavedContent(**saved["content"]), saved["cold_search"],
-            saved["new_user_shrinkage"], saved["bias_shrinkage"], is_described=saved["is_described"],
-            selection=saved["selection"],
+            SavedContent(**saved["content"]), saved["rated_search"], saved["cold_search"],
+            saved["is_described"], saved["selection"], saved["new_user_shrinkage"], saved["bias_shrinkage"],
         )  # fmt: skip
 
 
@@ -117,3 +88,22 @@ class ClickScorer(ClickFactors):
         from plotrec.models.default.new_items import ClickItemReader
 
         return ClickItemReader(self, catalogue)
+
+    def among(self, users: Mask, items: Mask, catalogue: Items) -> Self:
+        from plotrec.models.default.removal import content_among
+
+        return replace(
+            self,
+            users=self.users[users],
+            items=self.items[items],
+            counts=catalogue.counts,
+            content=content_among(self.content, items),
+        )
+
+    def forgetting(self, log: History, catalogue: Items) -> Self:
+        from plotrec.models.default.new_items import ClickItemReader
+
+        reader = ClickItemReader(self, catalogue)
+        return replace(self, items=reader.with_borrowed_vectors(), content=reader.forgetting()).with_users(
+            log.distinct()
+        )
