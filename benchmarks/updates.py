@@ -48,6 +48,8 @@ def month(folder: Path) -> None:
             adds.append(measure(*PLOTREC, "add", current, "--ratings", *given(day, day), "--out", current).seconds)
         fit = measure(*PLOTREC, "train", "--data", *given(-np.inf, 0), "--out", fresh).seconds
         print(f"A day's add: {np.median(adds):.1f} s, from {min(adds):.1f} to {max(adds):.1f}. A fit: {fit:.1f} s.")
+        log[(days == 1) & (log["item"].map(days.groupby(log["item"]).min()) < 1)].to_parquet(events)
+        print(f"A day without new films: {measure(*PLOTREC, 'add', current, '--ratings', events, '--out', films)}.")
         test, models = log[days > 0], {"added": current, "retrained": fresh}
         for name, model in {name: plotrec.Recommender.load(path) for name, path in models.items()}.items():
             print(

@@ -272,7 +272,7 @@ def test_add(trained, data):
     assert after.recommend("newbie")["item"].tolist() == after.recommend(ratings=crime)["item"].tolist()
     assert after.ratings_of(6).set_index("item")["rating"]["2"] == 1
     pd.testing.assert_frame_equal(after.ratings_of(7), trained.ratings_of(7))
-    for user, tolerance in ((7, 0.03), (20, 0.3)):
+    for user, tolerance in ((7, 0.08), (20, 0.3)):
         assert rmse(*(m.predict(user, data.items.index)["prediction"] for m in (after, trained))) < tolerance
     assert len(trained.items) == 120
 

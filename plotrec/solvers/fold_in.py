@@ -11,6 +11,8 @@ import numpy as np
 from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.history import History
 
+_RATINGS_FOR_NOISE = 100_000
+
 
 @dataclass(frozen=True)
 class FoldInSettings:
@@ -65,6 +67,7 @@ class FoldInPrior:
         powers, axes = np.linalg.eigh(settings.covariance_inflation * gaps.T @ gaps / len(gaps))
         self._root = (axes * np.sqrt(powers.clip(0))).astype(np.float32)
         few = rated.select(studied[: settings.users_studied // 10])
+        few = few.where(np.arange(len(few.items)) % (len(few.items) // _RATINGS_FOR_NOISE + 1) == 0)
         errors = few.values - self._expected[few.items] - np.vecdot(users[studied[few.owners]], self._design[few.items])
         self._noise = settings.noise_inflation * float(np.mean(errors.astype(float) ** 2)) + 1e-3 * gain**2
 

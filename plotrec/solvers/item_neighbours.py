@@ -17,7 +17,7 @@ from plotrec.solvers.item_weights import WORTH_COMPILING
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_MOST_HOLDERS = 1000
+_MOST_HOLDERS, _MOST_PLACES = 1000, 3000
 _DAMPING = 3  # in events: a pair of rare items met once says little
 _SOURCE_POWER, _TARGET_POWER = 0.5, 0.3
 BACKWARD_SHARE = 0.35  # what came just before an item is also evidence of what may follow it
@@ -48,6 +48,7 @@ class ItemNeighbours:
             after,
             np.float32(backward) * after[: len(after) * bool(backward)],
             scales,
+            _MOST_PLACES,
         )
         near, values = _in_parts(best_followers, shared, catalogue_size, size, threads)
         return cls(compact(near), (values * (places.counts[:, None] + _DAMPING) ** -_SOURCE_POWER).astype(np.float16))

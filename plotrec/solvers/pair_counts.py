@@ -24,13 +24,16 @@ def ordered_pairs(rows: Ints, starts: Starts, by_distance: Floats, size: int) ->
 @compiled
 def best_followers(
     first: int, last: int, places: Ints, place_starts: Starts, items: Ints, owners: Ints,
-    after: Floats, before: Floats, scales: Floats, near: Ints, values: Floats,
+    after: Floats, before: Floats, scales: Floats, most_places: int, near: Ints, values: Floats,
 ) -> None:  # fmt: skip
-    """For the items from `first` to `last`, which stand at `places` in the log: those that most often stand nearby."""
+    """For the items from `first` to `last`, which stand at `places` in the log: those that most often stand nearby.
+
+    Of a much used item, an even sample of `most_places` or fewer stands for all.
+    """
     totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
     for item in range(first, last):
-        found = 0
-        for place in places[place_starts[item] : place_starts[item + 1]]:
+        found, stride = 0, (place_starts[item + 1] - place_starts[item]) // most_places + 1
+        for place in places[place_starts[item] : place_starts[item + 1] : stride]:
             for other in range(max(place - len(before), 0), min(place + len(after) + 1, len(items))):
                 partner = items[other]
                 if owners[other] == owners[place] and partner != item:
@@ -40,6 +43,7 @@ def best_followers(
                         after[other - place - 1] if other > place else before[place - other - 1]
                     )
         keep_best(totals, touched[:found], near[item], values[item])
+        values[item] *= stride
 
 
 @compiled

@@ -78,21 +78,16 @@ class Pretrained:
     @cached_property
     def _network(self) -> Any:
         import torch
-        import transformers
 
-        # Only the library's own code is built: keys that could name other code are dropped.
-        layout = {key: value for key, value in self.config.items() if not key.startswith(("_", "auto_map", "quant"))}
-        layout = {key: value for key, value in layout.items() if "implementation" not in key and "dtype" not in key}
+        from plotrec.encoders.networks.bert import Bert, is_plain_bert
+
+        weights = {
+            name: torch.from_numpy(array * self.scales.get(name, np.float32(1))) for name, array in self.weights.items()
+        }
         try:
-            config = transformers.AutoConfig.for_model(**layout)
-            weights = {
-                name: torch.tensor(array * self.scales.get(name, np.float32(1))) for name, array in self.weights.items()
-            }
-            kind: Any = transformers.MODEL_MAPPING[type(config)]
-            with _quietly(transformers.logging):
-                return kind.from_pretrained(None, config=config, state_dict=weights)
-        except (ValueError, LookupError, TypeError, RuntimeError) as error:
-            raise InputError(f"transformers cannot build the encoder {self.name}: {error}") from error
+            return (Bert if is_plain_bert(self.config, weights) else _by_transformers)(self.config, weights)
+        except (ValueError, LookupError, TypeError, RuntimeError, AssertionError) as error:
+            raise InputError(f"The encoder {self.name} cannot be built: {error}") from error
 
     def read_in_parts(self, texts: Sequence[str], runtime: Runtime) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
@@ -112,11 +107,14 @@ class Pretrained:
     def _means(self, network: Any, tokens: list[list[int]]) -> list[bytes]:
         import torch
 
-        ids = torch.tensor([own + [-1] * (len(tokens[0]) - len(own)) for own in tokens], device=network.device)
+        ids = torch.tensor(
+            [own + [-1] * (len(tokens[0]) - len(own)) for own in tokens], device=next(network.parameters()).device
+        )
         mask, padding = ids >= 0, self.config.get("pad_token_id") or 0
         with torch.inference_mode():
-            states = network(ids.where(mask, padding), attention_mask=mask.long(), output_hidden_states=True)
-            sums = torch.cat([mask[:, None].float() @ states.hidden_states[layer].float() for layer in self.layers], 1)
+            found = network(ids.where(mask, padding), mask)
+            states = found if isinstance(found, list) else found.hidden_states
+            sums = torch.cat([mask[:, None].float() @ states[layer].float() for layer in self.layers], 1)
         return [row.tobytes() for row in torch.nn.functional.normalize(sums, dim=2).half().cpu().numpy()]
 
     def to_arrays(self) -> Arrays:
@@ -131,6 +129,18 @@ class Pretrained:
         return cls(
             saved["name"], config, tokenizer, saved["weights"], saved["scales"], saved["layers"], saved["most_tokens"]
         )
+
+
+def _by_transformers(config: dict[str, Any], weights: Arrays) -> Any:
+    import transformers
+
+    # Only the library's own code is built: keys that could name other code are dropped.
+    layout = {key: value for key, value in config.items() if not key.startswith(("_", "auto_map", "quant"))}
+    layout = {key: value for key, value in layout.items() if "implementation" not in key and "dtype" not in key}
+    checked = transformers.AutoConfig.for_model(**layout | {"output_hidden_states": True})
+    kind: Any = transformers.MODEL_MAPPING[type(checked)]
+    with _quietly(transformers.logging):
+        return kind.from_pretrained(None, config=checked, state_dict=weights)
 
 
 @contextmanager
