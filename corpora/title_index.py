@@ -119,13 +119,21 @@ class TitleIndex:
         return np.array([bool(self._titles[item]) for item in items], bool)
 
     def search(self, text: str, n: int) -> list[int]:
-        """Whole matches, then titles with words that start as those typed, and failing those, near misses."""
-        whole, words = self.titled(text) or self._with_words(text), words_of(text)
-        by_word, typing = self._tables[2], set[int]()
+        """Whole matches, titles with words that start as those typed, and then ids. Failing those, near misses."""
+        by_word, words, typing = self._tables[2], words_of(text), set[int]()
         if words:
             typing = typing.union(*(items for word, items in by_word.items() if word.startswith(words[-1])))
             typing = typing.intersection(*(by_word.get(word, ()) for word in words[:-1]))
-        return (list(dict.fromkeys(whole + self._most_rated_first(typing))) or self._misspelt(text))[:n]
+        start, whole = text.strip().casefold(), self.titled(text) or self._with_words(text)
+        by_id = [int(item) for item in self._ids.find([text.strip()]) if item != ABSENT]
+        untitled = {item for item, name in self._untitled.items() if start and name.startswith(start)}
+        found = whole + self._most_rated_first(typing) + by_id + self._most_rated_first(untitled)
+        return (list(dict.fromkeys(found)) or self._misspelt(text))[:n]
+
+    @cached_property
+    def _untitled(self) -> dict[int, str]:
+        """The ids of the used items that have no other name."""
+        return {n: name.casefold() for n, name in enumerate(self._ids.names) if self._counts[n] and not self._titles[n]}
 
     def _misspelt(self, text: str) -> list[int]:
         loose = self._tables[1]

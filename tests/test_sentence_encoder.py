@@ -33,7 +33,6 @@ def tiny(data, tmp_path_factory):
     tokenizer.save(str(folder / "tokenizer.json"))
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
-    sizes["initializer_range"] = 0.1  # so that the layers do much to a text
     transformers.BertModel(transformers.BertConfig(vocab_size=tokenizer.get_vocab_size(), **sizes)).save_pretrained(
         folder
     )
@@ -55,10 +54,11 @@ def reads(monkeypatch):
 @pytest.mark.parametrize("activation", ["gelu", "relu"], ids=["in torch's layers", "built by transformers"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 def test_batched_vectors_agree_with_the_library_reading_one_text_at_a_time(tiny, data, device, activation):
-    from transformers import AutoModel
+    from transformers import AutoConfig, AutoModel
 
-    tiny = Path(shutil.copytree(tiny, "copy"))
-    write(tiny / "config.json", (tiny / "config.json").read_text().replace("gelu", activation))
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(tiny, hidden_act=activation, initializer_range=0.1)  # the layers do more
+    AutoModel.from_config(config).save_pretrained(tiny := shutil.copytree(tiny, "copy"))
     network, texts = Pretrained.read("tiny", *network_files(str(tiny))), [*data.items["plot"][:5], "thief"]
     (found,), reference = network.read_in_parts(texts, Runtime(device=device)), AutoModel.from_pretrained(tiny)
     for text in texts:

@@ -1,19 +1,36 @@
 import io
+import json
+import select
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from pathlib import Path
 
+import httpx
 import pandas as pd
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
 
+import plotrec
+from plotrec import Recommender
+from plotrec.server import messages
 from plotrec.server.app import create_app
 from plotrec.server.guards import LOOPBACK_NAMES
+from plotrec.server.served import ModelFile
+from tests.support import free_port, wait_for_port, write
 
 PLOT = "An astronaut charts a wormhole. A stunning revelation redeems every wrong."
 
 
+def table_of(reply):
+    return pd.read_json(io.StringIO(reply.raise_for_status().text), dtype=False)
+
+
 @pytest.fixture(scope="module")
-def client(trained):
-    with TestClient(create_app(trained, LOOPBACK_NAMES), "http://localhost") as running:
+def client(model_file):
+    with TestClient(create_app(ModelFile(model_file), LOOPBACK_NAMES), "http://localhost") as running:
         yield running
 
 
@@ -24,6 +41,8 @@ def client(trained):
         ("predict", "predict_plot", {"plot": PLOT, "genres": ["Sci-Fi"], "n": 2}),
         ("recommend", "recommend", {"user": "5", "n": 3}),
         ("recommend", "recommend", {"ratings": {"2": 5, "3": 1.5}, "groups": 2, "exclude_genres": ["Crime"]}),
+        ("recommend", "recommend", {"user": [5, 6], "n": 3, "reasons": True}),
+        ("items", "describe", {"items": [3, "nothing", "2"]}),
         ("similar", "similar", {"item": 2}),
         ("similar", "similar", {"plot": PLOT}),
         ("similar", "similar", {"user": 2, "liked": True}),
@@ -31,7 +50,7 @@ def client(trained):
     ],
 )
 def test_endpoints_mirror_the_python_api(client, trained, path, method, body):
-    served = pd.read_json(io.StringIO(client.post(path, json=body).text), dtype=False)
+    served = table_of(client.post(path, json=body))
     pd.testing.assert_frame_equal(served, getattr(trained, method)(**body), check_dtype=False)
 
 
@@ -81,11 +100,74 @@ def test_another_name_for_loopback_is_refused(client):
     assert client.get("ratings?user=5", headers={"Host": "rebound.example"}).status_code == 421
 
 
-def test_many_clients_get_the_answers_that_one_does(client):
-    bodies = [{"user": n} if n % 2 else {"ratings": {str(n): 5}} for n in range(1, 65)]
-
-    def answer(body):
-        return client.post("recommend", json=body).raise_for_status().text
-
+def test_many_clients_get_the_answers_that_one_does(client, trained):
+    bodies = [{"user": n % 40, "n": 3 + n % 3} if n % 2 else {"ratings": {str(n): 5}} for n in range(1, 120)]
     with ThreadPoolExecutor(32) as clients:
-        assert list(clients.map(answer, bodies)) == list(map(answer, bodies))
+        replies = list(clients.map(lambda body: client.post("recommend", json=body), bodies))
+    for body, reply in zip(bodies, replies, strict=True):
+        pd.testing.assert_frame_equal(table_of(reply), trained.recommend(**body), check_dtype=False, rtol=1e-4)
+
+
+def test_a_replaced_file_is_taken_up_and_a_damaged_one_is_not(trained, caplog):
+    def items_of_user_5():
+        return [row["item"] for row in client.post("recommend", json={"user": 5}).raise_for_status().json()]
+
+    def wait_until(has_happened):
+        assert any(items_of_user_5() and (has_happened() or time.sleep(0.02)) for _ in range(1500))
+
+    trained.save("model")
+    with TestClient(create_app(ModelFile(Path("model")))) as client:
+        first = items_of_user_5()[0]
+        write("model", Path("model").read_bytes()[:999])
+        wait_until(lambda: "The earlier model stays" in caplog.text)
+        trained.remove(items=first).save("model")
+        wait_until(lambda: client.get("health").json()["items"] == 119)
+        assert first not in items_of_user_5()
+
+
+def test_a_full_queue_refuses_and_abandoned_work_is_dropped(model_file, monkeypatch):
+    """Over real sockets, with bodies so large that the server stops reading them for a while."""
+    begun, may_end = [], threading.Event()
+    monkeypatch.setattr(Recommender, "recommend_columns", lambda *_, **wishes: {})
+    monkeypatch.setattr(messages, "MAX_WAITING", 3)
+    server = uvicorn.Server(uvicorn.Config(create_app(ModelFile(model_file)), port=free_port(), log_config=None))
+    monkeypatch.setattr(
+        Recommender, "recommend_columns", lambda *_, n, **__: (begun.append(n), may_end.wait(60), {})[2]
+    )
+
+    def send(n):
+        connection, body = HTTPConnection("127.0.0.1", server.config.port), {"user": [5], "n": n}
+        connection.request("POST", "/recommend", json.dumps(body) + " " * 2**18, {"Content-Type": "application/json"})
+        return connection
+
+    def answered(connections):
+        return select.select([own.sock for own in connections], [], [], 0.3)[0]
+
+    (thread := threading.Thread(target=server.run)).start()
+    try:
+        wait_for_port(server.config.port)
+        waiting = [own for n in (1, 2, 3) if not answered([own := send(n)])]
+        refused = send(4).getresponse()
+        assert (len(waiting), refused.status, refused.headers["Retry-After"]) == (3, 503, "1")
+        assert httpx.get(f"http://127.0.0.1:{server.config.port}/search?q=comet", trust_env=False).status_code == 200
+        for connection in waiting[1:]:
+            connection.close()
+        assert not answered(waiting[:1])
+        assert not answered([last := send(5)])
+        may_end.set()
+        assert (last.getresponse().status, begun) == (200, [1, 5])
+    finally:
+        may_end.set()
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.mark.parametrize("name", ["pmf", "item-knn", "bias"])
+def test_health_offers_only_what_works(data, name):
+    plotrec.train(plotrec.Dataset(data.to_frame()), name).save("model")
+    with TestClient(create_app(ModelFile(Path("model")))) as client:
+        offered = set(client.get("health").json()["abilities"])
+        assert offered - {"visitors"} == {"ratings", "stars", "explanations"}
+        assert client.post("recommend", json={"ratings": {"2": 5}}).is_success == ("visitors" in offered)
+        assert client.post("explain", json={"user": 1, "item": 2, "phrases": False}).is_success
+        assert [row["item"] for row in client.get("search?q=11").json()][:1] == ["11"]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from corpora.errors import COMMAND_LINE, InputError, needing
+from corpora.progress import SAMPLE_WARNING
 from plotrec.cli import options
 
 
@@ -16,11 +17,12 @@ def serve(
         str, Option(help="Whoever can reach it can read users' ratings: there is no log-in.")
     ] = "127.0.0.1",
 ) -> None:
-    """Answer over HTTP, with a page to try the model on."""
+    """Answer over HTTP, with a page to try the model on. When the file is replaced, the new model takes over."""
     with needing("serve"):
         import uvicorn
 
         from plotrec.server.app import create_app
+        from plotrec.server.served import ModelFile
     from plotrec.cli.display import note
     from plotrec.core.runtime import one_blas_thread
     from plotrec.server.guards import LOOPBACK_NAMES
@@ -32,9 +34,9 @@ def serve(
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets of its own making
-    recommender = options.load_model(model)
-    app = create_app(recommender, LOOPBACK_NAMES if host in LOOPBACK_NAMES else None)
-    recommender.recommend(recommender.user_ids[0])  # fills the caches before the first request
+    if (file := ModelFile(model)).served.health.generated:
+        note(SAMPLE_WARNING)
+    app = create_app(file, LOOPBACK_NAMES if host in LOOPBACK_NAMES else None)
     note(f"Serving {model} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ until Ctrl-C.")
     COMMAND_LINE.set(None)  # a request's fields have Python's names
     with one_blas_thread():

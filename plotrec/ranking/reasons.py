@@ -62,15 +62,14 @@ def because(model: Predictor, ranker: TwoStageRanker, user: int, items: Position
 def in_words(model: Predictor, ranker: TwoStageRanker, items: Positions, strongest: Positions) -> list[str]:
     catalogue, sources = model.items, ranker.sources
     is_popular = np.isin(items, sources.counts.popular[: max(_ITEMS_AT_ONCE, int(_POPULAR_SHARE * len(catalogue)))])
-    popular = ("Widely liked" if sources.scale else "Popular") + " of late" * (
-        sources.settings.goal == "future" and sources.settings.horizon > 0
-    )
+    of_late = " of late" * (sources.settings.goal == "future" and sources.settings.horizon > 0)
 
     def words(item: int, cause: int, is_popular: bool) -> str:
         if cause != ABSENT:
             return f"Because of {catalogue.titles[cause] or f'item {catalogue.names[cause]}'}"
         if sources.is_unused[item]:
-            return "Unrated so far: chosen from its description"
-        return popular if is_popular else ""
+            return f"Nobody has {'rated' if sources.scale else 'used'} it yet"
+        is_widely_liked = sources.scale and 2 * catalogue.likes[item] > catalogue.counts[item]
+        return (("Widely liked" if is_widely_liked else "Popular") + of_late) if is_popular else ""
 
     return list(map(words, items, strongest, is_popular))

@@ -330,14 +330,15 @@ class Recommender(Predictor):
         return explanation.telling_phrases(self, new_items.described(plot, genres, year), ABSENT)
 
     def search(self, title: str, n: int = 10) -> pd.DataFrame:
-        """Items whose titles match, even in part or misspelt: item, title, genres and ratings."""
-        found, items = np.array(self.items.index.search(title, n), int), self.items
-        columns = {
-            "item": items.ids.at(found),
-            "title": items.title_array[found],
-            "genres": [items.genres[i] for i in found],
-        }
-        return pd.DataFrame({**columns, "ratings": items.counts[found]})
+        """Items whose titles match, even in part or misspelt, or that have this id, in `describe`'s columns."""
+        return self.describe(self.items.ids.at(np.array(self.items.index.search(title, n), int)))
+
+    def describe(self, items: ArrayLike) -> pd.DataFrame:
+        """item, title, genres, ratings (how many) and year, for those of these ids that the model has."""
+        own, places = self.items, self.items.ids.resolve(items)[1]
+        at = places[places != ABSENT]
+        names = {"item": own.ids.at(at), "title": own.title_array[at], "genres": [own.genres[n] for n in at]}
+        return pd.DataFrame({**names, "ratings": own.counts[at], "year": pd.array(own.years[at].round(), "Int64")})
 
     def ratings_of(self, user: object) -> pd.DataFrame:
         """What a user rated, best first: item, title and rating."""

@@ -34,8 +34,10 @@ class Guards:
             detail = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes."
             return await JSONResponse({"detail": detail}, 413)(scope, receive, send)
 
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
         async def replay() -> Message:
-            return {"type": "http.request", "body": body}
+            return unread.pop() if unread else await receive()
 
         return await self._app(scope, replay, send)
 

@@ -12,6 +12,8 @@ MAX_RATINGS = 2_000
 MAX_LISTED = 5_000
 MAX_PLOT_CHARACTERS = 10_000
 MAX_TEXT_CHARACTERS = 500
+MAX_WAITING = 64
+MAX_WAITING_LISTS = 2_048
 
 Text = Annotated[StrictStr, Field(max_length=MAX_TEXT_CHARACTERS)]
 Id = Text | StrictInt
@@ -97,6 +99,10 @@ class Phrases(Request):
     year: Year | None = None
 
 
+class Describe(Request):
+    items: Listed
+
+
 class Prediction(BaseModel):
     user: str
     item: str
@@ -129,11 +135,12 @@ class Neighbour(BaseModel):
     share: float | None = None
 
 
-class Found(BaseModel):
+class Item(BaseModel):
     item: str
     title: str
     genres: str
     ratings: int
+    year: int | None
 
 
 class Rating(BaseModel):
@@ -182,6 +189,7 @@ class Health(BaseModel):
     scale: dict[str, float]
     has_genres: bool
     example_user: str
+    abilities: list[str]
 
 
 class Problem(BaseModel):

@@ -12,7 +12,7 @@ from corpora.ids import ABSENT
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
 from plotrec.core.history import History
 from plotrec.core.runtime import pool
-from plotrec.solvers.item_weights import WORTH_COMPILING
+from plotrec.solvers.item_weights import is_worth_compiling
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -85,7 +85,7 @@ class ItemNeighbours:
 
     def sums(self, history: History, weights: Floats, candidates: Positions) -> Floats:
         """(weightings, users, candidates): each candidate's weight as a neighbour, summed over the user's items."""
-        if len(history) >= WORTH_COMPILING:
+        if is_worth_compiling(len(history)):
             from plotrec.solvers.sums import sum_neighbours
 
             return sum_neighbours(
@@ -109,9 +109,9 @@ class ItemNeighbours:
         return csr_matrix((weights.ravel(), items.ravel(), starts), (len(items), catalogue_size))
 
     def gathered(self, values: Floats) -> Floats:
-        """For each row here, the weighted sum of its neighbours' `values`, whose last axis is the catalogue."""
+        """For each row here, the weighted sum of its neighbours' `values`, whose last axes are users and items."""
         flat = values.reshape(-1, values.shape[-1])
-        if len(flat) >= WORTH_COMPILING:
+        if is_worth_compiling(values.shape[-2]):
             sums = (self.as_matrix(flat.shape[1]) @ np.ascontiguousarray(flat.T)).T
         else:
             sums = np.array([np.vecdot(row.take(self._positions), self._wide[1]) for row in flat])
@@ -123,7 +123,7 @@ class ItemNeighbours:
 
     def best(self, history: History, weights: Floats, is_open: Mask, count: int) -> Positions:
         """For each user, the `count` open items of the highest sums, padded with `ABSENT`."""
-        if len(history) >= WORTH_COMPILING:
+        if is_worth_compiling(len(history)):
             from plotrec.solvers.sums import best_neighbours
 
             return best_neighbours(*self._wide, history.items.astype(np.int32), weights, history.starts, is_open, count)

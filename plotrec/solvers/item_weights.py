@@ -1,5 +1,6 @@
 """Item-to-item regression weights among the most rated items, a byte each."""
 
+import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -13,7 +14,10 @@ from plotrec.core.history import History
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-WORTH_COMPILING = 64  # users; fewer are done before numba could be imported
+
+def is_worth_compiling(users: int) -> bool:
+    """A few are done before numba could be imported. One alone always is, so that its list repeats to the last bit."""
+    return users >= (2 if "plotrec.solvers.sums" in sys.modules else 64)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class ItemWeights:
 
     def totals(self, starts: NDArray[np.int64], rows: Positions, weights: Floats) -> Floats:
         """(users, columns): the weighted sum of each user's rows. A row of -1 adds nothing."""
-        if len(starts) > WORTH_COMPILING:
+        if is_worth_compiling(len(starts) - 1):
             from plotrec.solvers.sums import sum_rows
 
             sums = sum_rows(self.table, rows.astype(np.int32), weights, starts)
@@ -45,7 +49,7 @@ class ItemWeights:
         """(weightings, users, each user's columns). A column that the table lacks gets 0."""
         is_held = (columns >= 0) & (columns < self.table.shape[1])
         columns = columns * is_held
-        if len(starts) > WORTH_COMPILING:
+        if is_worth_compiling(len(starts) - 1):
             from plotrec.solvers.sums import sum_cells
 
             sums = sum_cells(self.table, rows.astype(np.int32), weights, starts, columns.astype(np.uint32))

@@ -50,7 +50,7 @@ class Bert(nn.Module):
 
 
 def _renamed(weights: Mapping[str, Tensor], layer: str) -> dict[str, Tensor]:
-    renamed = {}
+    renamed = dict[str, Tensor]()
     for part in ("weight", "bias"):
         renamed |= {f"{ours}.{part}": weights[f"{layer}.{theirs}.{part}"] for ours, theirs in _LAYER_NAMES.items()}
         projections = [weights[f"{layer}.attention.self.{role}.{part}"] for role in ("query", "key", "value")]

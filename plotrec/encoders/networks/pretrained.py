@@ -137,7 +137,8 @@ def _by_transformers(config: dict[str, Any], weights: Arrays) -> Any:
     # Only the library's own code is built: keys that could name other code are dropped.
     layout = {key: value for key, value in config.items() if not key.startswith(("_", "auto_map", "quant"))}
     layout = {key: value for key, value in layout.items() if "implementation" not in key and "dtype" not in key}
-    checked = transformers.AutoConfig.for_model(**layout | {"output_hidden_states": True})
+    checked = transformers.AutoConfig.for_model(**layout)
+    checked.output_hidden_states = True
     kind: Any = transformers.MODEL_MAPPING[type(checked)]
     with _quietly(transformers.logging):
         return kind.from_pretrained(None, config=checked, state_dict=weights)
