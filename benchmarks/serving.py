@@ -55,17 +55,18 @@ def report(what: str, server: subprocess.Popen, port: int, users: list[str], cli
 
 
 def main(model: str, scratch: Path) -> None:
-    """The server keeps a list for each user and length, so each new length is a round in which nothing is kept."""
+    """The server makes lists of ten ahead, and is given time to. Another length has to be ranked afresh."""
     users, path = plotrec.Recommender.load(model).user_ids[:20_000], shutil.copy(model, scratch / "model")
     with subprocess.Popen([*PLOTREC, "serve", path, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
         try:
             port = int(next(found for line in server.stderr if (found := re.search(r":(\d+)/", line)))[1])
-            alone = report("Each user once", server, port, users[:2000], 1, 9)
-            together = report("Each user once", server, port, users, CLIENTS, 10)
-            print(f"Lists that differ from one client's: {sum(alone[user] != together[user] for user in alone)}")
-            report("Each user once", server, port, users, 8 * CLIENTS, 11)
+            time.sleep(len(users) / 1000)
+            report("Each user once", server, port, users, CLIENTS, 10)
             again = list(islice(cycle(users), REQUESTS))
             report("The same users again", server, port, again, CLIENTS, 10)
+            alone = report("Each user once, ranked afresh", server, port, users[:2000], 1, 9)
+            together = report("Each user once, ranked afresh", server, port, users, CLIENTS, 11)
+            print(f"Lists that differ from one client's: {sum(alone[user] != together[user] for user in alone)}")
             Path(shutil.copy(model, scratch / "next")).replace(path)
             report("While the file is taken up", server, port, again, CLIENTS, 10)
         finally:

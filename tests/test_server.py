@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import select
@@ -6,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import httpx
 import pandas as pd
@@ -15,9 +17,9 @@ from fastapi.testclient import TestClient
 
 import plotrec
 from plotrec import Recommender
-from plotrec.server import messages
 from plotrec.server.app import create_app
 from plotrec.server.guards import LOOPBACK_NAMES
+from plotrec.server.plain_lists import PlainLists
 from plotrec.server.served import ModelFile
 from tests.support import free_port, wait_for_port, write
 
@@ -108,6 +110,15 @@ def test_many_clients_get_the_answers_that_one_does(client, trained):
         pd.testing.assert_frame_equal(table_of(reply), trained.recommend(**body), check_dtype=False, rtol=1e-4)
 
 
+def test_usual_lists_are_made_before_they_are_asked_for(trained, monkeypatch):
+    async def first_item():
+        await (lists := PlainLists(trained)).make_ahead()
+        monkeypatch.delattr(Recommender, "recommend_columns")
+        return json.loads(await lists.of("5", 10))[0]["item"]
+
+    assert trained.recommend(5)["item"][0] == asyncio.run(first_item())
+
+
 def test_a_replaced_file_is_taken_up_and_a_damaged_one_is_not(trained, caplog):
     def items_of_user_5():
         return [row["item"] for row in client.post("recommend", json={"user": 5}).raise_for_status().json()]
@@ -125,11 +136,12 @@ def test_a_replaced_file_is_taken_up_and_a_damaged_one_is_not(trained, caplog):
         assert first not in items_of_user_5()
 
 
-def test_a_full_queue_refuses_and_abandoned_work_is_dropped(model_file, monkeypatch):
+@pytest.mark.parametrize("limit", ["messages.MAX_WAITING", "guards.MAX_LARGE_BODIES"])
+def test_a_full_queue_refuses_and_abandoned_work_is_dropped(model_file, monkeypatch, limit):
     """Over real sockets, with bodies so large that the server stops reading them for a while."""
     begun, may_end = [], threading.Event()
-    monkeypatch.setattr(Recommender, "recommend_columns", lambda *_, **wishes: {})
-    monkeypatch.setattr(messages, "MAX_WAITING", 3)
+    monkeypatch.setattr(PlainLists, "make_ahead", AsyncMock())
+    monkeypatch.setattr(f"plotrec.server.{limit}", 3)
     server = uvicorn.Server(uvicorn.Config(create_app(ModelFile(model_file)), port=free_port(), log_config=None))
     monkeypatch.setattr(
         Recommender, "recommend_columns", lambda *_, n, **__: (begun.append(n), may_end.wait(60), {})[2]

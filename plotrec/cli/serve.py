@@ -1,6 +1,8 @@
 """`plotrec serve`."""
 
+import gc
 import socket
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -39,5 +41,7 @@ def serve(
     app = create_app(file, LOOPBACK_NAMES if host in LOOPBACK_NAMES else None)
     note(f"Serving {model} at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/ until Ctrl-C.")
     COMMAND_LINE.set(None)  # a request's fields have Python's names
+    gc.freeze()  # a full collection would walk all the libraries, while every request waits
+    sys.setswitchinterval(0.001)  # the event loop waits this long for a busy thread, at each read and write
     with one_blas_thread():
         uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])

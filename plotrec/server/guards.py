@@ -5,17 +5,18 @@ from urllib.parse import urlsplit
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from plotrec.server.messages import MAX_BODY_BYTES
+from plotrec.server.lanes import busy
+from plotrec.server.messages import LARGE_BODY_BYTES, MAX_BODY_BYTES, MAX_LARGE_BODIES
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
 class Guards:
-    """Limits the body. On loopback it also checks the host's name, or any web page could read users' ratings by
-    pointing a name of its own at this machine."""
+    """Limits a body, and how many large ones are held. On loopback it also checks the host's name, or any web page
+    could read users' ratings by pointing a name of its own at this machine."""
 
     def __init__(self, app: ASGIApp, hosts: tuple[str, ...] | None) -> None:
-        self._app, self._hosts = app, hosts
+        self._app, self._hosts, self._large_bodies = app, hosts, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -25,7 +26,21 @@ class Guards:
             detail = "This server answers only to loopback names. To serve others, start it with --host 0.0.0.0."
             return await JSONResponse({"detail": detail}, 421)(scope, receive, send)
 
-        body, size, has_more = b"", int(headers.get(b"content-length", 0)), True
+        size = int(headers.get(b"content-length", 0))
+        is_large = size > LARGE_BODY_BYTES or b"transfer-encoding" in headers
+        if is_large and self._large_bodies >= MAX_LARGE_BODIES:
+            refusal = busy()
+            return await JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)(
+                scope, receive, send
+            )
+        self._large_bodies += is_large
+        try:
+            return await self._within_limit(size, scope, receive, send)
+        finally:
+            self._large_bodies -= is_large
+
+    async def _within_limit(self, size: int, scope: Scope, receive: Receive, send: Send) -> None:
+        body, has_more = b"", True
         while has_more and size <= MAX_BODY_BYTES:
             message = await receive()
             body, has_more = body + message.get("body", b""), message.get("more_body", False)

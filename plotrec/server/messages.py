@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
 
 MAX_BODY_BYTES = 2**20
+LARGE_BODY_BYTES, MAX_LARGE_BODIES = 2**15, 16
 MAX_PAIRS = 10_000
 MAX_USERS = 100
-MAX_N = 200
+USUAL_N, MAX_N = 10, 200
 MAX_RATINGS = 2_000
 MAX_LISTED = 5_000
 MAX_PLOT_CHARACTERS = 10_000
@@ -47,7 +48,7 @@ class Predict(Request):
     year: Year | None = None
     attributes: Annotated[dict[Text, Text | Number | Genres], Field(max_length=100)] | None = None
     user: Id | None = Field(None, description="With `plot`. Without it: the audience, and its `n` keenest users.")
-    n: Count = 10
+    n: Count = USUAL_N
 
 
 class Filtered(Request):
@@ -65,7 +66,7 @@ class Recommend(Filtered):
 
     user: Id | Annotated[list[Id], Field(max_length=MAX_USERS)] | None = None
     ratings: Ratings | None = None
-    n: Count = 10
+    n: Count = USUAL_N
     by: Literal["auto", "rating"] = "auto"
     groups: Annotated[StrictInt, Field(ge=1, le=20)] | None = None
     max_per_series: Count | None = None
@@ -81,7 +82,7 @@ class Similar(Filtered):
     plot: Plot | Annotated[list[Plot], Field(min_length=1, max_length=MAX_USERS)] | None = None
     user: Id | Annotated[list[Id], Field(min_length=1, max_length=MAX_USERS)] | None = None
     liked: StrictBool = False
-    n: Count = 10
+    n: Count = USUAL_N
 
 
 class Explain(Request):

@@ -9,10 +9,10 @@ from cachetools import LRUCache
 from plotrec.recommender.recommender import Recommender
 from plotrec.server.encoding import as_json, as_rows
 from plotrec.server.lanes import busy
-from plotrec.server.messages import MAX_WAITING_LISTS
+from plotrec.server.messages import MAX_WAITING_LISTS, USUAL_N
 
 _KEPT_BYTES = 64 * 2**20
-_MOST_AT_ONCE = 128
+_MOST_AT_ONCE, _AHEAD_AT_ONCE = 128, 32
 
 
 class PlainLists:
@@ -35,6 +35,17 @@ class PlainLists:
             if not self._worker or self._worker.done():
                 self._worker = asyncio.create_task(self._work())
         return await asyncio.shield(self._waiting[key])
+
+    async def make_ahead(self) -> None:
+        """Lists of the usual length, for as many users as can be kept. Requests go first."""
+        users = self._model.user_ids[::-1]  # the newest are the likeliest to ask
+        for start in range(0, len(users), _AHEAD_AT_ONCE):
+            while self._worker and not self._worker.done():
+                await asyncio.wait([self._worker])
+            if self._kept.currsize > 0.9 * _KEPT_BYTES:
+                return
+            batch = (self.of(user, USUAL_N) for user in users[start : start + _AHEAD_AT_ONCE])
+            await asyncio.gather(*batch, return_exceptions=True)
 
     async def _work(self) -> None:
         while self._waiting:

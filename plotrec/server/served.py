@@ -67,15 +67,21 @@ class ModelFile:
         return found.st_ino, found.st_size, found.st_mtime_ns
 
     async def follow(self) -> None:
-        """A file that is gone, damaged or half copied leaves the last good model in place."""
+        while True:
+            making = asyncio.create_task(self.served.lists.make_ahead())
+            try:
+                self.served = await self._next()
+            finally:
+                making.cancel()
+            log.info("Took up the new %s.", self._path)
+
+    async def _next(self) -> Served:
+        """A file that is gone, damaged or half copied is passed over."""
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-            if (stamp := self._look()) == self._stamp:
-                continue
-            self._stamp = stamp
-            try:
-                self.served = await asyncio.to_thread(lambda: Served(Recommender.load(self._path)))
-            except Exception as error:
-                log.warning("%s The earlier model stays.", error, exc_info=not isinstance(error, InputError))
-            else:
-                log.info("Took up the new %s.", self._path)
+            if (stamp := self._look()) != self._stamp:
+                self._stamp = stamp
+                try:
+                    return await asyncio.to_thread(lambda: Served(Recommender.load(self._path)))
+                except Exception as error:
+                    log.warning("%s The earlier model stays.", error, exc_info=not isinstance(error, InputError))

@@ -19,7 +19,7 @@ export function showLists(who, title, place, placeForNew) {
     placeForNew,
     3,
     async (n) => (await described(await ask("recommend", { ...who, n, reasons: true, new_share: 1 }))).filter((row) => !row.ratings),
-    (rows) => (rows.length ? [heading("New titles"), cards(rows)] : []),
+    (rows) => (rows.length ? [heading("New titles"), quiet("The model has no events for these, and goes by their content."), cards(rows)] : []),
   );
 }
 
