@@ -155,11 +155,23 @@ class Dataset:
         }
         return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
-    def summary(self) -> dict[str, Any]:
-        counts, scale, has_plot = self.item_counts, self.scale, self.has_plot
+    def fingerprint(self) -> str:
+        """Differs if any event does, or anything that is known of an item or a user. The name plays no part."""
         digest = hashlib.sha256()
-        for array in (self.ratings.users, self.ratings.items, self.ratings.values):
-            digest.update(array.data)
+        for name, column in vars(self.events).items():
+            if column is not None:
+                digest.update(name.encode())
+                digest.update(np.ascontiguousarray(column).data)
+        for table in (self.items, self.users):
+            numbers = table.select_dtypes("number")
+            digest.update(numbers.to_numpy(np.float32).tobytes())
+            for texts in (table.columns, table.index, *(table[name] for name in table.columns.drop(numbers.columns))):
+                digest.update("\0".join([*texts.tolist(), ""]).encode(errors="surrogatepass"))
+        return digest.hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        """Sizes, the scale, how much has plots, how the columns were read, and the fingerprint."""
+        counts, scale, has_plot = self.item_counts, self.scale, self.has_plot
         return {
             "name": self.name,
             "generated": self.is_generated,
@@ -174,7 +186,7 @@ class Dataset:
             "plot_share_of_ratings": float(counts[has_plot].sum() / counts.sum()),
             "unrated_events": int(np.isnan(self.events.values).sum()),
             "columns": self.columns_read,
-            "fingerprint": digest.hexdigest()[:16],
+            "fingerprint": self.fingerprint(),
         }
 
     def __repr__(self) -> str:

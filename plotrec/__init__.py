@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from corpora.sample import sample
     from plotrec.evaluation.experiment import evaluate
     from plotrec.evaluation.results import Results
-    from plotrec.evaluation.tuning import tune
+    from plotrec.evaluation.tuning import Tuning, tune
+    from plotrec.models.base import Model
+    from plotrec.models.registry import configure
     from plotrec.recommender.recommender import Recommender
     from plotrec.recommender.training import train
     from scrapers.datasets import load
@@ -19,10 +21,13 @@ __version__ = "0.1.0"
 __all__ = [
     "Dataset",
     "InputError",
+    "Model",
     "PlotrecError",
     "Recommender",
     "Results",
+    "Tuning",
     "UnknownId",
+    "configure",
     "evaluate",
     "load",
     "locked",
@@ -39,6 +44,9 @@ _HOMES = {
     "Recommender": "plotrec.recommender.recommender",
     "Results": "plotrec.evaluation.results",
     "UnknownId": "corpora.errors",
+    "Model": "plotrec.models.base",
+    "Tuning": "plotrec.evaluation.tuning",
+    "configure": "plotrec.models.registry",
     "evaluate": "plotrec.evaluation.experiment",
     "load": "scrapers.datasets",
     "locked": "corpora.atomic",

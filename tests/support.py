@@ -44,3 +44,13 @@ def free_port():
 
 def rmse(predictions, truth):
     return float(np.sqrt(np.mean((np.asarray(predictions) - np.asarray(truth)) ** 2)))
+
+
+def client_of(model):
+    from fastapi.testclient import TestClient
+
+    from plotrec.server.app import create_app
+    from plotrec.server.served import ModelFile
+
+    model.save("served.plotrec")
+    return TestClient(create_app(ModelFile(Path("served.plotrec"))))

@@ -43,7 +43,7 @@ def test_eval_prints_and_writes_the_same_figures(cli, folder):
     assert report["models"]["mean"]["precision"] is None
     assert (report["split"], report["seed"], report["data"]["ratings"]) == ("random", 0, 5000)
     assert f"{bias['rmse']:.4f}" in ran.out
-    assert "a rating of 5 or more. Recommended: a prediction of 4.5 or more" in ran.out
+    assert "a rating of 5 or more is relevant, and a prediction of 4.5 or more" in ran.out
 
 
 def test_a_closed_pipe_does_not_lose_the_results(folder):

@@ -37,4 +37,4 @@ class TestOutsideModel(ModelContract):
 
 def test_the_sources_settings_are_valid():
     settings = tomllib.loads((ROOT / "configs/sources.toml").read_text())
-    assert registry.configure(list(settings), settings)["amiti"].optimizer == "sgd"
+    assert registry.configure_all(list(settings), settings)[list(settings).index("amiti")].optimizer == "sgd"

@@ -95,11 +95,11 @@ def test_holm():
 def test_ablations_and_paired_tests():
     results = plotrec.evaluate(plotrec.sample(), ["nmf"], ablate=True, split="new-items", folds=2, settings=QUICK)
     errors, chances = results.table()["rmse"], results.comparisons().set_index(["metric", "first", "second"])["p"]
-    assert len(errors) == 9
+    assert len(errors) == 8
     assert errors["no plots"] == errors["nmf"]
     assert chances["rmse", "nmf", "no plots"] == 1
     assert errors["shuffled plots"] == pytest.approx(errors["no plots"], abs=0.02)
-    assert errors["text as start only"] == pytest.approx(errors["no plots"], abs=0.01)
+    assert "text as start only" not in errors  # on new items, that is "no plots" again
     assert errors["mkcnn-nmf"] < errors["shuffled plots"] - 0.02
 
 
@@ -116,7 +116,7 @@ def test_every_output(cli, folder):
     rmse = json.loads(Path("r.json").read_text())["models"]["pmf"]["rmse"]
     assert pd.read_csv("t.csv", index_col="model")["rmse"]["pmf"] == pytest.approx(rmse)
     assert all(f"{rmse:.4f}" in Path(name).read_text() for name in ("t.md", "t.tex", "r.html"))
-    assert all(words in Path("r.html").read_text() for words in ("each value of penalty", "coverage", "novelty"))
+    assert all(words in Path("r.html").read_text() for words in ("score, by penalty", "coverage", "novelty"))
     written = plotrec.evaluate(plotrec.load(folder), ["pmf"], test="f/fold-1/test.csv")
     assert written.table()["rmse"].item() == pytest.approx(rmse)
     assert len(pd.read_csv("f/fold-1/train.csv")) == 4500

@@ -20,7 +20,7 @@ USERS, ITEMS = torch.tensor([3, 9]), torch.tensor([[1, 5, 7], [5, 2, 0]])
 def build(name, data, **settings):
     torch.manual_seed(0)
     inputs = Inputs.of(data, Features.of(data, Runtime()), 3.0, 1.0, with_history=True)
-    network = registry.configure([name], settings)[name].network(inputs).eval()
+    network = registry.configure(name, **settings).network(inputs).eval()
     for weight in network.parameters():
         torch.nn.init.normal_(weight, std=0.3)
     return network

@@ -5,7 +5,6 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
@@ -13,9 +12,8 @@ from scipy.optimize import approx_fprime
 import plotrec
 from corpora.clauses import clauses
 from plotrec.ranking.new_item_fitting import fit_ties
-from plotrec.server.app import create_app
 from plotrec.solvers.neighbour_weights import Weighting, squared_error
-from tests.support import QUICK
+from tests.support import QUICK, client_of
 from tests.test_lists import SETTINGS, fashions
 
 SPACE = "An astronaut charts a wormhole near the frozen moon. The pilot repairs a dying reactor."
@@ -40,7 +38,7 @@ def test_a_share_of_every_start_of_a_list_is_new(launched, user, n, share):
 
 
 def test_the_share_over_http_and_its_limits(launched):
-    client = TestClient(create_app(launched))
+    client = client_of(launched)
     rows = client.post("/recommend", json={"user": 5, "new_share": 0.2}).json()
     assert sum(row["item"] in "abc" for row in rows) >= 2
     assert client.post("/recommend", json={"user": 5, "new_share": 20}).status_code == 422
@@ -115,9 +113,7 @@ def test_similar_takes_filters_and_batches(trained, data, cli, model_file):
     ran = cli("similar", model_file, "--plot", SPACE, "--plot", "a daring heist", "--only-new", "-n", 3)
     assert set(pd.read_csv(io.StringIO(ran.out))["item"] % 10) == {1}
     rows = (
-        TestClient(create_app(trained))
-        .post("/similar", json={"item": [7, 8], "n": 4, "genres": ["Crime"], "max_year": 2000})
-        .json()
+        client_of(trained).post("/similar", json={"item": [7, 8], "n": 4, "genres": ["Crime"], "max_year": 2000}).json()
     )
     assert [row["item"] for row in rows] == both["item"].tolist()
     with pytest.raises(plotrec.InputError, match="Filters choose among items"):

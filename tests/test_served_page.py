@@ -1,5 +1,6 @@
 """A real `plotrec serve`, under a browser and under schemathesis."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pypdf import PdfReader
 
 import plotrec
 from tests.support import QUICK, free_port, wait_for_port
@@ -249,6 +251,23 @@ def test_the_report_opens_offline(page, data):
     assert page.locator("figure").count() == 8
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert is_no_wider_than_a_phone(page)
+    table = page.locator(".scroll").first
+    table.evaluate("table => table.scrollLeft = 9999")
+    expect(table.get_by_role("columnheader", name="AUC")).to_be_in_viewport()
+    expect(table.get_by_role("rowheader", name="pmf")).to_be_in_viewport(ratio=1)
+
+
+def test_the_report_prints_whole_on_a4(page, data):
+    models = {"a model with rather a long name": "bias", "pmf": "pmf", "ease": "ease"}
+    plotrec.evaluate(data, models, folds=2).save_report("report.html")
+    page.goto(Path("report.html").resolve().as_uri())
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})  # A4 within its margins
+    assert max(table.bounding_box()["width"] for table in page.locator("table").all()) <= 680
+    sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages]
+    assert all(heading in sheets[0] for heading in ("AUC", "novelty", "seconds"))
+    for caption, axis in (("ROC curves", "false positive rate"), ("Calibration", "mean rating"), ("Learning", "sweep")):
+        assert [axis in sheet for sheet in sheets if caption in sheet] == [True]
 
 
 def test_schemathesis_finds_no_server_error(address):

@@ -4,12 +4,15 @@ import json
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from corpora.errors import InputError, PlotrecError
 from plotrec.cli import options
+
+if TYPE_CHECKING:
+    from plotrec.evaluation.results import Results
 
 _OUTPUT = "Output"
 
@@ -49,17 +52,20 @@ def evaluate(
     table: Annotated[
         list[Path] | None, Option(help="Write the table as .csv, .md or .tex.", rich_help_panel=_OUTPUT)
     ] = None,
+    predictions: Annotated[
+        Path | None, Option(help="Write every model's prediction of every test row.", rich_help_panel=_OUTPUT)
+    ] = None,
     write_folds: Annotated[
         Path | None, Option(metavar="DIR", help="Write the folds as CSV.", rich_help_panel=_OUTPUT)
     ] = None,
 ) -> None:
     """Compare models on the same folds."""
-    from plotrec.cli.display import print_table, progress_bars
+    from plotrec.cli.display import progress_bars
     from plotrec.evaluation import experiment
-    from plotrec.evaluation.report import tables
+    from plotrec.evaluation.report import page, tables
 
     options.check_outputs(
-        json_out, report, *(table or ()), inputs=[*source.files(), fitting.config, test, *(sweep or ())]
+        json_out, report, predictions, *(table or ()), inputs=[*source.files(), fitting.config, test, *(sweep or ())]
     )
     for path in table or ():
         tables.writer_for(path)
@@ -67,6 +73,8 @@ def evaluate(
     configured, arguments = fitting.arguments()
     listed = configured if models is None else models
     dataset = source.load(columns)
+    if sweeps:
+        page.check_sweeps(sweeps, dataset.name, dataset.fingerprint())
     with progress_bars() as progress:
         results = experiment.evaluate(
             dataset,
@@ -81,6 +89,7 @@ def evaluate(
             relevant=relevant,
             recommended=recommended,
             write_folds=write_folds,
+            predictions=predictions,
             progress=progress,
             **arguments,
             **vars(workers),
@@ -93,21 +102,30 @@ def evaluate(
         if report:
             results.save_report(report, sweeps, shlex.join(["plotrec", *sys.argv[1:]]))
     finally:  # files come first, as a reader such as `head` may close standard output
-        heading, notes = tables.captions(results)
-        print(heading, end="\n\n")
-        for header, *rows in tables.tables(results):
-            print_table(header, rows)
-            print()
-        print(*notes, sep="\n")
+        _print_results(results)
     if results.failures:
         kind = InputError if all(isinstance(error, InputError) for error in results.failures.values()) else PlotrecError
         raise kind(f"{', '.join(results.failures)} failed. The other models' results are whole.")
 
 
+def _print_results(results: "Results") -> None:
+    from plotrec.cli.display import print_table
+    from plotrec.evaluation.report import tables, words
+
+    print(words.heading(results), *words.verdicts(results), sep="\n")
+    for table in tables.tables(results):
+        header, *rows = table.marked(" *")
+        print(f"\n{table.title}")
+        print_table(header, rows)
+    print("\n↓ lower is better, and ↑ higher. * is the best in its column.", *words.notes(results), sep="\n")
+    for label, change in results.variants.items():
+        print(f"{label}: {change}")
+
+
 def _read_sweep(path: Path) -> dict[str, Any]:
     try:
         sweep = json.loads(path.read_bytes())
-        return {key: sweep[key] for key in ("model", "metric", "searched", "trials")}
+        return {key: sweep[key] for key in ("model", "metric", "searched", "trials", "fingerprint")}
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"Cannot read {path} as a sweep. Write one with `plotrec tune --json {path}`.") from error
 

@@ -32,7 +32,10 @@ ModelName = Annotated[str | None, Option(help="One that `plotrec models` lists. 
 TableOut = Annotated[Path | None, Option("--out", help="Write the CSV here, and not to standard output.")]
 Split = Annotated[
     str,
-    Option(metavar="KIND", help="random, new-items, new-series, new-users, time, leave-one-out, next-item or future."),
+    Option(
+        metavar="KIND",
+        help="random, new-items, added-items, new-series, new-users, time, leave-one-out, next-item or future.",
+    ),
 ]
 
 

@@ -24,7 +24,7 @@ def train(
     options.check_outputs(out, inputs=[*source.files(), fitting.config])
     configured, arguments = fitting.arguments()
     name = model or configured or registry.DEFAULT
-    registry.configure([name], arguments["settings"])
+    registry.configure_all([name], arguments["settings"])
     dataset = source.load(columns)
     started = time.perf_counter()
     with progress_bars() as progress:

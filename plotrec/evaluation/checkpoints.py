@@ -15,6 +15,7 @@ from corpora.errors import PlotrecError
 from corpora.home import home
 from plotrec.core.fields import flatten, unflatten
 from plotrec.evaluation.tasks import Outcome, Plan, Task
+from plotrec.models import registry
 from plotrec.storage.model_file import read_model, write_model
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,6 @@ def versions() -> dict[str, str]:
 class Checkpoints:
     def __init__(self, plan: Plan) -> None:
         data, self._folder = plan.data, home() / "runs"
-        tables = (table.to_csv() for table in (data.items, data.users))
         choices: tuple[object, ...] = (
             plan.split,
             plan.seed,
@@ -45,8 +45,13 @@ class Checkpoints:
             versions(),
         )
         choices += (os.environ.get("PLOTREC_ENCODER"), data.is_generated)
-        common = _digest([*flatten(data.events).values(), *tables, choices])
+        common = _digest([data.fingerprint(), choices])
         self._folds = [_digest([common, *flatten(fold).values()]) for fold in plan.folds]
+
+    @staticmethod
+    def can_keep(task: Task) -> bool:
+        """A class of a notebook's or a script's own may change in ways that no file shows."""
+        return registry.is_installed(type(task.spec.config))
 
     def _path(self, task: Task) -> Path:
         spec = task.spec
@@ -57,11 +62,13 @@ class Checkpoints:
 
     def find(self, task: Task) -> Outcome | None:
         try:
-            return unflatten(Outcome, read_model(self._path(task)))
+            return unflatten(Outcome, read_model(self._path(task))) if self.can_keep(task) else None
         except PlotrecError:  # not there, or damaged: either way the fit is done again
             return None
 
     def keep(self, task: Task, outcome: Outcome) -> None:
+        if not self.can_keep(task):
+            return
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             write_model(self._path(task), flatten(outcome))

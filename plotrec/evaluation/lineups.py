@@ -7,18 +7,20 @@ from typing import Any
 
 from msgspec import structs
 
-from corpora.attributes import CORE_COLUMNS
 from corpora.dataset import Dataset
-from corpora.errors import InputError, option
+from corpora.errors import InputError
 from plotrec.encoders.features import Features
-from plotrec.encoders.sentences import encoder_for
+from plotrec.evaluation.ablations import ablations
+from plotrec.evaluation.splits import LIST_SPLITS
 from plotrec.evaluation.tasks import ModelSpec
 from plotrec.models import registry
-from plotrec.models.default.model import ABLATIONS
+from plotrec.models.base import Model
 from plotrec.models.protocols import LearnsLists
 from plotrec.recommender.training import unmet_need
 
 log = logging.getLogger(__name__)
+
+Models = registry.Choice | Sequence[registry.Choice] | Mapping[str, registry.Choice]
 
 _LINE_UPS = {
     "default": lambda: ["bias", "pmf", "lda-pmf", "nmf", "mkcnn-nmf"],
@@ -29,70 +31,62 @@ _LINE_UPS = {
 
 
 def model_specs(
-    models: Sequence[str] | None,
+    models: Models | None,
     ablate: bool,
     settings: Mapping[str, Any] | None,
     data: Dataset,
     features: Features,
-    for_lists: bool = False,
+    split: str,
 ) -> list[ModelSpec]:
     """A model that the data cannot feed is an error if it was named, and is left out of a line-up."""
-    named = (
-        [models]
-        if isinstance(models, str)
-        else list(models)
-        if models is not None
-        else []
-        if ablate
-        else ["lists" if for_lists or not data.has_ratings else "default"]
-    )
-    names = [name for word in named for name in (_LINE_UPS[word]() if word in _LINE_UPS else [word])]
-    names += [registry.DEFAULT] * ablate
-    if not names:
+    if models is None:
+        models = [] if ablate else ["lists" if split in LIST_SPLITS[1:] or not data.has_ratings else "default"]
+    elif isinstance(models, str | type | Model):
+        models = [models]
+    if isinstance(models, Mapping):
+        named, given = list(models.values()), [(str(label), model) for label, model in models.items()]
+    else:
+        named = list(models)
+        given = [("", member) for word in named for member in _members(word)]
+    given += [("", registry.DEFAULT)] * ablate
+    if not given:
         raise InputError("No model was named. `plotrec models` lists them.")
-    configs = registry.configure(list(dict.fromkeys(names)), settings)
-    problems = {name: problem for name, c in configs.items() if (problem := unmet_need(name, c, data, features))}
-    for name, problem in problems.items():
-        if name in named or len(problems) == len(configs):
+    configs, specs = registry.configure_all([model for _, model in given], settings), dict[str, ModelSpec]()
+    for (label, model), config in zip(given, configs, strict=True):
+        name = registry.name_of(model)
+        label = label or name + _changed_settings(model)
+        if specs.setdefault(label, ModelSpec(label, name, config)).config != config:
+            raise InputError(f"Two different models go by {label!r}. Give a dict from labels to models.")
+    problems = {label: unmet_need(spec.name, spec.config, data, features) for label, spec in specs.items()}
+    for label, problem in problems.items():
+        if problem and (label not in registry.names() or label in named or all(problems.values())):
             raise InputError(problem)
-        log.warning("Leaving out a model: %s", problem)
-    found = [ModelSpec(name, name, config) for name, config in configs.items() if name not in problems]
-    return found + (_ablations(configs[registry.DEFAULT].settings(), data, features) if ablate else [])
+        if problem:
+            log.warning("Leaving out a model: %s", problem)
+    found = [spec for label, spec in specs.items() if not problems[label]]
+    return found + (ablations(specs[registry.DEFAULT], data, features, split) if ablate else [])
+
+
+def _members(word: registry.Choice) -> Sequence[registry.Choice]:
+    return _LINE_UPS[word]() if isinstance(word, str) and word in _LINE_UPS else [word]
+
+
+def _changed_settings(model: registry.Choice) -> str:
+    if not isinstance(model, Model):
+        return ""
+    values = ((field, getattr(model, field.name)) for field in structs.fields(model))
+    changed = ", ".join(f"{field.name}={value}" for field, value in values if value != field.default)
+    return f"({changed})" if changed else ""
 
 
 def predicts_ratings(spec: ModelSpec, data: Dataset) -> bool:
     return "stars" in spec.config.requirements() or (data.has_ratings and isinstance(spec.config, LearnsLists))
 
 
-def with_goal(spec: ModelSpec, goal: str) -> ModelSpec:
-    """Unless the user has set one."""
-    is_open = isinstance(spec.config, LearnsLists) and spec.config.goal is None
-    return replace(spec, config=structs.replace(spec.config, goal=goal)) if is_open else spec
-
-
-def with_days(spec: ModelSpec, days: float) -> ModelSpec:
-    is_open = isinstance(spec.config, LearnsLists) and spec.config.days == type(spec.config)().days
-    return replace(spec, config=structs.replace(spec.config, days=days)) if is_open else spec
-
-
-def _ablations(settings: dict[str, Any], data: Dataset, features: Features) -> list[ModelSpec]:
-    """Only those that take away something that this data feeds."""
-    has_plots, has_text = features.describes(data.item_counts), any(features.texts())
-    has_columns = len(data.items.columns) > len(CORE_COLUMNS)
-    if not (has_text or has_columns):
-        raise InputError(f"The ablations are about plots, and the data has none. Give {option('plots', 'FILE')}.")
-    applies = {
-        "no plots": has_text,
-        "no sentence encoder": has_text
-        and encoder_for(settings["encoder"], features, data.item_counts > 0) is not None,
-        "no other columns": has_columns,
-        "no content neighbours": True,
+def with_aim(spec: ModelSpec, **aim: Any) -> ModelSpec:
+    """Gives a model the split's `goal` or `days`, if it has such a setting and the user has left it alone."""
+    defaults = {field.name: field.default for field in structs.fields(spec.config)}
+    left_open = {
+        key: value for key, value in aim.items() if key in defaults and getattr(spec.config, key) == defaults[key]
     }
-    name = registry.DEFAULT
-    changed = [
-        ModelSpec(label, name, registry.configure([name], settings | change)[name])
-        for label, change in ABLATIONS.items()
-        if applies.get(label, has_plots)
-    ]
-    shuffled = [ModelSpec("shuffled plots", name, registry.configure([name], settings)[name], True)] * has_plots
-    return [changed[0], *shuffled, *changed[1:]]
+    return replace(spec, config=structs.replace(spec.config, **left_open))

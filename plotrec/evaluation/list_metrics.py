@@ -1,13 +1,16 @@
 """Scores each user's top ten."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corpora.events import Events
 from corpora.ids import ABSENT
-from plotrec.ranking.pipeline import best_items, score_items
+from plotrec.core.arrays import Mask, Positions
+from plotrec.models.protocols import RanksForAnyone
+from plotrec.ranking.pipeline import best_items, has_own_list, score_items
 from plotrec.recommender.recommender import Recommender
 
 AT = 10
@@ -19,7 +22,11 @@ class ListScores:
     users: NDArray[np.int32]
     ndcgs: NDArray[np.float64]
     """One for each of `users`."""
+    is_fallback: NDArray[np.bool_]
+    """Likewise: whether the model had nothing to go by, so that the list is of the most liked items."""
     means: dict[str, float]
+    item_influences: NDArray[np.float64] | None = None
+    """If the lists are among held-out items: how much the mean NDCG would fall without each item."""
 
 
 def score_lists(
@@ -34,10 +41,11 @@ def score_lists(
     users, wanted = np.unique(liked.users, return_counts=True)
     if not len(users):
         return None
-    items = best_items(model, model.ranker, users, AT, among).items
-    is_listed = items != ABSENT
-    hits = np.isin(users[:, None].astype(np.int64) << 32 | items, liked.pairs) & is_listed
-    ndcgs = hits @ _DISCOUNTS[: hits.shape[1]] / np.cumsum(_DISCOUNTS)[np.minimum(wanted, AT) - 1]
+    longer = best_items(model, model.ranker, users, AT + (among is not None), among).items
+    longer = np.pad(longer, ((0, 0), (0, AT + 1 - longer.shape[1])), constant_values=ABSENT)
+    is_hit = np.isin(users[:, None].astype(np.int64) << 32 | longer, liked.pairs) & (longer != ABSENT)
+    items, hits = longer[:, :AT], is_hit[:, :AT]
+    is_listed, ndcgs = items != ABSENT, hits @ _DISCOUNTS / _ideal(wanted)
     familiarity = (model.items.counts[items[is_listed]] + 1) / (len(model.users) + 1)
     means = {
         "precision_at_10": hits.sum(axis=1).mean() / AT,
@@ -47,7 +55,40 @@ def score_lists(
         "coverage": len(np.unique(items[is_listed])) / (model.items.is_listed if among is None else among).sum(),
         "novelty": -np.log2(familiarity).sum() / max(1, len(familiarity)),
     }
-    return ListScores(users, ndcgs, {name: float(mean) for name, mean in means.items()})
+    influences = None if among is None else item_influences(longer, is_hit, liked, among)
+    figures = {name: float(mean) for name, mean in means.items()}
+    return ListScores(users, ndcgs, _is_fallback(model, users), figures, influences)
+
+
+def _ideal(wanted: Positions) -> NDArray[np.float64]:
+    return np.cumsum(_DISCOUNTS)[wanted.clip(1, AT) - 1]
+
+
+def _is_fallback(model: Recommender, users: Positions) -> Mask:
+    return ~has_own_list(model, model.ranker, users) & (not isinstance(model.scorer, RanksForAnyone))
+
+
+def item_influences(lists: Positions, is_hit: Mask, liked: Events, among: Mask) -> NDArray[np.float64]:
+    """The jackknife over items. Without one, it is no target, and those listed below it move up.
+
+    `lists` and `is_hit` have a row of eleven for each user of `liked`.
+    """
+    _, rows, wanted = np.unique(liked.users, return_inverse=True, return_counts=True)
+    gains = is_hit[:, :AT] @ _DISCOUNTS
+    ndcgs = gains / _ideal(wanted)
+
+    def fall(row: Any, gains_left: Any, wanted_left: Any) -> NDArray[np.float64]:
+        """A user who has no target left drops out, which is as if they scored the mean."""
+        return ndcgs[row] - np.where(wanted_left > 0, gains_left / _ideal(wanted_left), ndcgs.mean())
+
+    as_target = fall(rows, gains[rows], wanted[rows] - 1)
+    falls, everyone = np.bincount(liked.items, as_target, len(among)), np.arange(len(wanted))
+    for place in range(AT):
+        left = wanted - is_hit[:, place]
+        as_listed = fall(everyone, np.delete(is_hit, place, axis=1) @ _DISCOUNTS, left) - fall(everyone, gains, left)
+        is_real = lists[:, place] != ABSENT
+        falls += np.bincount(lists[is_real, place], as_listed[is_real], len(among))
+    return np.where(among, falls - falls[among].mean(), 0) / len(wanted)
 
 
 def score_among_negatives(model: Recommender, test: Events, negatives: NDArray[np.int32]) -> ListScores:
@@ -55,4 +96,5 @@ def score_among_negatives(model: Recommender, test: Events, negatives: NDArray[n
     scores = score_items(model, model.ranker, test.users, np.column_stack([test.items, negatives.clip(0)]))
     places = ((scores[:, 1:] >= scores[:, :1]) & (negatives != ABSENT)).sum(axis=1)
     ndcgs = np.where(places < AT, 1 / np.log2(places + 2), 0)
-    return ListScores(test.users, ndcgs, {"ndcg": float(ndcgs.mean()), "hit_rate": float((places < AT).mean())})
+    means = {"ndcg": float(ndcgs.mean()), "hit_rate": float((places < AT).mean())}
+    return ListScores(test.users, ndcgs, _is_fallback(model, test.users), means)

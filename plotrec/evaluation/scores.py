@@ -29,6 +29,8 @@ class Scores:
     reused: int
     """How many fits an earlier run had finished."""
     versions: dict[str, str]
+    variants: dict[str, str]
+    """The ablations among the models, each with what it changes."""
 
     @property
     def scores(self) -> dict[str, list[dict[str, float]]]:
@@ -83,6 +85,17 @@ class Scores:
         rows |= {"test ratings": next(iter(tallies.values())).groups[0]} if tallies else {}
         return pd.DataFrame.from_dict(rows, "index", columns=[*ITEM_GROUPS, *USER_GROUPS]).rename_axis("model")
 
+    def lists_by_group(self) -> pd.DataFrame:
+        """NDCG for known and unseen users, and the share of lists that are `fallback`s: the most liked items, for a
+        user of whom the model has no view. The last row counts lists."""
+        found = {label: tally.list_groups for label, tally in self.tallies.items() if tally.list_groups.any()}
+        rows = {
+            label: [*(sums / np.where(lists, lists, np.nan)), fallbacks.sum() / lists.sum()]
+            for label, (lists, sums, fallbacks) in found.items()
+        }
+        rows |= {"lists": [*next(iter(found.values()))[0], np.nan]} if found else {}
+        return pd.DataFrame.from_dict(rows, "index", columns=[*USER_GROUPS, "fallback"]).rename_axis("model")
+
     def kernel_weights(self) -> pd.DataFrame:
         """The mean over the folds, a column for each model that learns them."""
         return _means({label: tally.kernel_weights for label, tally in self.tallies.items()})
@@ -99,12 +112,14 @@ class Scores:
     def to_dict(self) -> dict[str, Any]:
         """What `plotrec eval --json` writes. An undefined figure is None."""
         means, spreads, groups, intervals = self.table(), self.spread(), self.by_group(), self.intervals()
+        lists = self.lists_by_group()
         models = {
             label: _defined(means.loc[label])
             | {
                 "spread": _defined(spreads.loc[label]),
                 "intervals": {r.metric: [r.low, r.high] for r in intervals[intervals["model"] == label].itertuples()},
                 "rmse_by_group": _defined(groups.loc[label]) if label in groups.index else {},
+                "lists_by_group": _defined(lists.loc[label]) if label in lists.index else {},
                 "settings": self.settings[label],
                 "folds": list(map(_defined, folds)),
             }
@@ -121,6 +136,7 @@ class Scores:
             "models": models,
             "comparisons": self._inferences[1],
             "failures": {label: str(error) for label, error in self.failures.items()},
+            "variants": self.variants,
             "notes": self.notes,
             "versions": self.versions,
         }

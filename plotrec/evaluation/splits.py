@@ -18,14 +18,27 @@ from corpora.scale_checks import check_ratings
 from corpora.tables import Source
 from corpora.title_index import series_codes
 from plotrec.core.arrays import Mask
-from plotrec.ranking.settings import Goal
+from plotrec.models.protocols import Goal
 
-SPLITS = ("random", "new-items", "new-series", "new-users", "time", "leave-one-out", "next-item", "future")
+_AMONG_THEMSELVES = "Lists rank those among themselves."
+SPLITS = {
+    "random": "Pairs of user and item are held out at random.",
+    "new-items": f"Whole items are held out. Their text is in the catalogue during training. {_AMONG_THEMSELVES}",
+    "added-items": f"Whole items are held out, text and all, and come after training by `add`. {_AMONG_THEMSELVES}",
+    "new-series": f"Whole series of items are held out. {_AMONG_THEMSELVES}",
+    "new-users": "Whole users are held out. After training, each gives up to ten ratings, and is tested on the rest.",
+    "time": "The latest ratings are held out.",
+    "leave-one-out": "Each user's latest item, whatever its rating, is ranked among 100 sampled items that they never "
+    "had. These figures do not compare with those of ranking the whole catalogue.",
+    "next-item": "Each user's last event is the target, whatever its rating.",
+    "future": "The log's last days are held out, for the users who had events before them.",
+}
+"""Each with its protocol, as the results state it."""
 LIST_SPLITS = ("leave-one-out", "next-item", "future")
-ITEM_SPLITS = ("new-items", "new-series")
+ITEM_SPLITS = ("new-items", "added-items", "new-series")
 _GIVEN = 10
 _NEGATIVES = 100
-_UNIT_NAMES = {"new-items": "rated items", "new-series": "series", "new-users": "users"}
+_UNIT_NAMES = {"new-items": "rated items", "added-items": "rated items", "new-series": "series", "new-users": "users"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,9 @@ class Fold:
     negatives: NDArray[np.int32] | None = None
     """For each test row, the unrated items that it is ranked among, padded with `ABSENT`."""
     validation: Events | None = None
+
+    def tested_items(self, catalogue_size: int) -> Mask:
+        return np.bincount(self.test.items[self.test.items != ABSENT], minlength=catalogue_size) > 0
 
 
 def make_folds(
@@ -200,8 +216,11 @@ def validation_fold(data: Dataset, split: str, holdout: str, seed: int) -> Fold:
     return Fold(fold.is_training, fold.validation, negatives=fold.negatives)
 
 
-def given_fold(data: Dataset, source: Source) -> Fold:
-    """Test on every row of `source`. A pair that is also in `data` is left out of training."""
+def given_fold(data: Dataset, source: Source) -> tuple[Fold, pd.DataFrame]:
+    """Test on every row of `source`. A pair that is also in `data` is left out of training.
+
+    Also gives the rows' ids, which `data` may lack.
+    """
     given = open_events(source, data.reading)
     table, name = given.frame, given.name
     if table.empty or (data.has_ratings and "rating" not in table):
@@ -210,12 +229,12 @@ def given_fold(data: Dataset, source: Source) -> Fold:
         check_ratings(table["rating"], given.locate, data.reading.scale)
     refuse_totals(given)
     test = events_of(table, data.user_ids, data.item_ids)
-    test = test.take(~np.isnan(test.values))
+    test, ids = test.take(is_rated := ~np.isnan(test.values)), table[["user", "item"]][is_rated]
     known = test.take((test.users != ABSENT) & (test.items != ABSENT))
     is_training = ~np.isin(data.events.pairs, known.pairs)
     if not is_training.any():
         raise InputError(f"{name} holds every rating of the data, which leaves none to train on. Give other ratings.")
-    return Fold(is_training, test)
+    return Fold(is_training, test), ids
 
 
 def write_folds(data: Dataset, folds: list[Fold], folder: PathLike) -> None:

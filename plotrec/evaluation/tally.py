@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.scale import Scale
-from plotrec.core.arrays import Reals, at
+from plotrec.core.arrays import Mask, Reals, at
 from plotrec.evaluation.metrics import Thresholds, rating_metrics
 from plotrec.evaluation.splits import ITEM_SPLITS, Fold
 from plotrec.evaluation.tasks import Outcome, Plan
@@ -25,6 +25,8 @@ class FoldFacts:
     item_groups: NDArray[np.int8]
     user_groups: NDArray[np.int8]
     units: NDArray[np.int32]
+    is_known: Mask
+    """For each user of the data: whether training has events of theirs."""
     sizes: dict[str, int]
 
     @classmethod
@@ -38,7 +40,8 @@ class FoldFacts:
             "test_with_unseen_user": int(users.sum(dtype=int)),
             "test_with_unseen_item": int(np.count_nonzero(items == 0)),
         }
-        return cls(items, users, (test.items if plan.split in ITEM_SPLITS else test.users) + 1, sizes)
+        units = (test.items if plan.split in ITEM_SPLITS else test.users) + 1
+        return cls(items, users, units, np.bincount(train.events.users, minlength=train.shape[0]) > 0, sizes)
 
 
 @dataclass
@@ -48,6 +51,8 @@ class Tally:
     """By metric and then by fold: each unit's."""
     groups: Reals = field(default_factory=lambda: np.zeros((2, len(ITEM_GROUPS) + len(USER_GROUPS))))
     """Rows and squared error."""
+    list_groups: Reals = field(default_factory=lambda: np.zeros((3, len(USER_GROUPS))))
+    """Lists, their NDCG, and how many are fallbacks."""
     bins: Reals = field(default_factory=lambda: np.zeros((4, BINS)))
     """By prediction: rows, relevant rows, the sum of predictions and the sum of ratings."""
     kernel_weights: dict[int, dict[str, float]] = field(default_factory=dict)
@@ -74,7 +79,10 @@ class Tally:
         if lists := outcome.lists:
             figures |= dict(sorted(lists.means.items(), key=lambda pair: LIST_METRICS.index(pair[0])))
             pull = (lists.ndcgs - lists.ndcgs.mean()) / len(lists.ndcgs)
-            self.influences["ndcg"][number] = np.bincount(lists.users, pull, size).astype(float)
+            by_item = np.zeros(0) if lists.item_influences is None else lists.item_influences
+            self.influences["ndcg"][number] = np.append(np.bincount(lists.users, pull, size), by_item)
+            is_unseen = ~facts.is_known[lists.users]
+            self.list_groups += [np.bincount(is_unseen, values, 2) for values in (None, lists.ndcgs, lists.is_fallback)]
         self.folds[number] = figures | {"fit_seconds": outcome.fit_seconds}
         self.kernel_weights[number] = dict(zip(outcome.kernel_names, outcome.kernel_weights.tolist(), strict=True))
         self.kernel_gains[number] = dict(zip(outcome.kernel_names, outcome.kernel_gains.tolist(), strict=True))

@@ -31,6 +31,8 @@ _LOGARITHMIC_RATIO = 20
 
 @dataclass(frozen=True)
 class Tuning:
+    """What `tune` found."""
+
     model: str
     metric: str
     searched: list[str]
@@ -38,6 +40,8 @@ class Tuning:
     """A row for each trial, best first: the searched settings, the metric and the seconds."""
     best: dict[str, Any]
     """Every setting of the best trial, as `plotrec.train` takes them."""
+    fingerprint: str
+    """Of the data."""
 
     def save_config(self, path: PathLike) -> None:
         """TOML that `--config` reads."""
@@ -45,6 +49,7 @@ class Tuning:
         write_text(path, tomli_w.dumps({"model": self.model, self.model: given}))
 
     def to_dict(self) -> dict[str, Any]:
+        """What `plotrec tune --json` writes, and `Results.save_report` charts."""
         trials = json.loads(self.trials.to_json(orient="records"))
         return {
             "model": self.model,
@@ -52,6 +57,7 @@ class Tuning:
             "searched": self.searched,
             "trials": trials,
             "best": self.best,
+            "fingerprint": self.fingerprint,
         }
 
 
@@ -83,7 +89,7 @@ def tune(
     """
     check_dataset(data)
     execution = Execution(Runtime.of(seed, device, threads, progress), jobs, scheduler, resume)
-    base = registry.configure([model], settings)[model]
+    (base,) = registry.configure_all([model], settings)
     has_ratings = predicts_ratings(ModelSpec(model, model, base), data)
     metric = metric or ("rmse" if has_ratings and split not in LIST_SPLITS[1:] else "ndcg")
     if metric not in (_METRICS if has_ratings else _METRICS[3:]):
@@ -91,7 +97,7 @@ def tune(
             f"{model} cannot be tuned on {metric!r}. Choose from {', '.join(_METRICS)}; a ranker has the last two."
         )
     space = {key.replace("-", "_"): values for key, values in (space or _usual_space(model, base.settings())).items()}
-    configs = (registry.configure([model], base.settings() | point)[model] for point in _points(space, trials, seed))
+    configs = (registry.configure(model, **base.settings() | point) for point in _points(space, trials, seed))
     labelled = {", ".join(f"{key}={getattr(config, key)}" for key in space): config for config in configs}
     chosen = [ModelSpec(label, model, config) for label, config in labelled.items()]
     fold = validation_fold(data, split, holdout, seed)
@@ -114,7 +120,12 @@ def tune(
         raise InputError(f"The validation ratings leave {metric} undefined. Choose another metric.")
     tried = pd.DataFrame([{key: results.settings[label][key] for key in space} for label in scores.index])
     return Tuning(
-        model, metric, list(space), tried.join(scores.reset_index(drop=True)), labelled[scores.index[0]].settings()
+        model,
+        metric,
+        list(space),
+        tried.join(scores.reset_index(drop=True)),
+        labelled[scores.index[0]].settings(),
+        results.data["fingerprint"],
     )
 
 

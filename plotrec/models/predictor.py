@@ -12,7 +12,6 @@ from corpora.ids import ABSENT
 from corpora.scale import Scale
 from plotrec.core.arrays import Floats, Mask, Positions, Times, at
 from plotrec.core.catalogue import Items, Users
-from plotrec.models import registry
 from plotrec.models.base import Model, Scorer
 from plotrec.models.protocols import FoldIn, FoldsInUsers, ItemReader, KnowsAttributes, ReadsItems
 from plotrec.solvers.biases import Biases
@@ -23,10 +22,15 @@ BASES = np.array(["known", "new-item", "new-user", "unknown"], dtype=object)
 NEW_USER = 2
 
 
+def basis_of(is_new_user: Mask, is_new_item: Mask, items: Positions) -> Positions:
+    return np.where(items == ABSENT, 3, NEW_USER * is_new_user + is_new_item)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Predictor:
     info: dict[str, Any]
     """The model's name and settings, the seed, and a summary of the training data."""
+    kind: type[Model]
     scorer: Scorer
     users: Users
     items: Items
@@ -43,10 +47,6 @@ class Predictor:
     @property
     def name(self) -> str:
         return str(self.info["model"])
-
-    @cached_property
-    def kind(self) -> type[Model]:
-        return registry.find(self.name)
 
     @property
     def predicts_ratings(self) -> bool:
@@ -96,8 +96,7 @@ class Predictor:
 
     def basis(self, users: Positions, items: Positions) -> Positions:
         """Positions in `BASES`."""
-        basis = NEW_USER * (at(self.users.counts, users) == 0) + (at(self.items.counts, items) == 0)
-        return np.where(items == ABSENT, 3, basis)
+        return basis_of(at(self.users.counts, users) == 0, at(self.items.counts, items) == 0, items)
 
     def std(self, users: Positions, items: Positions) -> Floats:
         """The scorer's own where it has one; otherwise that of the plain biases, which is a little wide."""

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from plotrec.core.runtime import Runtime
     from plotrec.encoders.features import Features
 
+Goal = Literal["future", "next", "any"]
+"""What lists aim at. In `eval`, the split sets a model's `goal`, and its `days`, if it has those settings."""
+
 FoldIn = Callable[[History, Floats], Scorer]
 """From some users' histories and their ratings, to a scorer that has those users in place of its own."""
 
@@ -24,6 +27,12 @@ FoldIn = Callable[[History, Floats], Scorer]
 @runtime_checkable
 class FoldsInUsers(Protocol):
     def fold_in(self, known: History, known_ratings: Floats) -> FoldIn: ...
+
+
+@runtime_checkable
+class RanksForAnyone(Protocol):
+    def for_anyone(self) -> Floats:
+        """A count for each item, which needs to know nothing of the user."""
 
 
 @runtime_checkable
@@ -153,7 +162,7 @@ class LearnsLists(Protocol):
     settings."""
 
     @property
-    def goal(self) -> Literal["future", "next", "any"] | None: ...
+    def goal(self) -> Goal | None: ...
 
     @property
     def days(self) -> float: ...

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -12,6 +13,9 @@ from corpora.errors import InputError
 from plotrec.models.base import Model
 from plotrec.models.protocols import Explains, FoldsInUsers, HasVectors, Updates
 
+Choice = str | type[Model] | Model
+"""A model as a user names it."""
+
 DEFAULT = "mkcnn-nmf"
 _ENTRY_POINTS = "plotrec.models"
 _BUILT_IN = {
@@ -20,10 +24,11 @@ _BUILT_IN = {
     "paper-mkcnn-nmf": "text_pmf.paper:PaperMkcnnNmf",
     "paper-cnn-nmf": "text_pmf.paper:PaperCnnNmf",
     "mean": "baselines.means:Mean",
+    "user-mean": "baselines.means:UserMean",
     "bias": "baselines.means:Bias",
-    "popular": "baselines.rankers:Popular",
-    "trending": "baselines.rankers:Trending",
-    "ease": "baselines.rankers:Ease",
+    "popular": "baselines.popularity:Popular",
+    "trending": "baselines.popularity:Trending",
+    "ease": "baselines.ease:Ease",
     "pmf": "baselines.pmf:Pmf",
     "lda-pmf": "text_pmf.lda_pmf:LdaPmf",
     "ctr": "text_pmf.ctr:Ctr",
@@ -60,6 +65,31 @@ def find(name: str) -> type[Model]:
     return kind
 
 
+@cache
+def _installed_name(kind: type[Model]) -> str | None:
+    targets = {f"plotrec.models.{target}": name for name, target in _BUILT_IN.items()}
+    targets |= {point.value: point.name for point in entry_points(group=_ENTRY_POINTS)}
+    if name := targets.get(f"{kind.__module__}:{kind.__qualname__}"):
+        return name
+    return next((name for name in set(names()) - set(_BUILT_IN) if find(name) is kind), None)
+
+
+def is_installed(kind: type[Model]) -> bool:
+    return _installed_name(kind) is not None
+
+
+def name_of(model: Choice) -> str:
+    """A class that is neither ours nor an entry point's goes by its own name."""
+    if isinstance(model, str):
+        return model
+    kind = model if isinstance(model, type) else type(model)
+    if not issubclass(kind, Model):
+        raise InputError(
+            f"Got {model!r} as a model. Give a name, or a subclass of plotrec.Model or an instance of one."
+        )
+    return _installed_name(kind) or kind.__name__
+
+
 def summary(name: str) -> str:
     return (inspect.getdoc(find(name)) or "").partition("\n")[0]
 
@@ -77,25 +107,32 @@ def abilities(name: str) -> list[str]:
     return [ability for ability, has in can.items() if has]
 
 
-def configure(models: Sequence[str], settings: Mapping[str, Any] | None = None) -> dict[str, Model]:
-    """A plain key sets every model that has it; `{"pmf": {"factors": 8}}` sets one, and wins."""
+def configure(model: str | type[Model] = DEFAULT, **settings: Any) -> Model:
+    """A model with some settings changed, for `train` or `evaluate`: `configure("pmf", factors=8)`."""
+    return configure_all([model], settings)[0]
+
+
+def configure_all(models: Sequence[Choice], settings: Mapping[str, Any] | None = None) -> list[Model]:
+    """A plain key sets every model that has it; `{"pmf": {"factors": 8}}` sets one, and wins. Instances stay."""
     shared = {key.replace("-", "_"): value for key, value in (settings or {}).items() if not isinstance(value, Mapping)}
     own = {name: values for name, values in (settings or {}).items() if isinstance(values, Mapping)}
-    for name in own:
+    kinds = {name_of(m): find(m) if isinstance(m, str) else m for m in models if not isinstance(m, Model)}
+    for name in own.keys() - kinds.keys():
         find(name)
-    known = {name: find(name).__struct_fields__ + ("preset",) * bool(find(name).presets) for name in models}
+    known = {name: kind.__struct_fields__ + ("preset",) * bool(kind.presets) for name, kind in kinds.items()}
     for key in shared:
         if not any(key in fields for fields in known.values()):
             choices = ", ".join(sorted(set().union(*known.values()))) or "there are none"
-            raise InputError(f"There is no setting {key!r} for {', '.join(models)}. The settings: {choices}.")
-    return {
-        name: _build(name, {key: shared[key] for key in shared if key in fields} | dict(own.get(name, {})))
-        for name, fields in known.items()
-    }
+            whose = ", ".join(kinds) or "a model that is given as an instance"
+            raise InputError(f"There is no setting {key!r} for {whose}. The settings: {choices}.")
+
+    def built(name: str, kind: type[Model]) -> Model:
+        return _build(name, kind, {key: shared[key] for key in shared if key in known[name]} | dict(own.get(name, {})))
+
+    return [m if isinstance(m, Model) else built(name_of(m), find(m) if isinstance(m, str) else m) for m in models]
 
 
-def _build(name: str, values: Mapping[str, Any]) -> Model:
-    kind = find(name)
+def _build(name: str, kind: type[Model], values: Mapping[str, Any]) -> Model:
     lists = {field.name for field in msgspec.structs.fields(kind) if isinstance(field.default, tuple)}
     values, plain = dict(values), {}
     if (preset := values.pop("preset", None)) is not None:

@@ -83,6 +83,11 @@ def score_items(model: Predictor, ranker: Ranker | None, users: Positions, items
     return scores
 
 
+def has_own_list(model: Predictor, ranker: Ranker | None, users: Positions) -> Mask:
+    """The others get the most liked items. A ranker needs no ratings, and no user that the scorer knows."""
+    return at(model.users.log.counts, users) > 0 if ranker else model.knows(users)
+
+
 def _in_batches(
     model: Predictor,
     ranker: Ranker | None,
@@ -96,14 +101,9 @@ def _in_batches(
         raise InputError(f"Lists cannot be ordered by {by!r}. Choose from {', '.join(ORDERS)}.")
     if by == "rating" and not model.predicts_ratings:
         raise model.cannot("order by rating: it only ranks")
-    plain, is_known, size = (
-        SingleSignal(model_score),
-        model.knows(users),
-        min(max(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE), _MOST_AT_ONCE),
-    )
+    plain, is_known = SingleSignal(model_score), has_own_list(model, ranker if by == "auto" else None, users)
+    size = min(max(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
     rankers = ((ranker or plain), SingleSignal((ranker or plain).without_history)) if by == "auto" else (plain, plain)
-    if ranker and by == "auto":  # it needs no ratings, and no user that the scorer knows
-        is_known = at(model.users.log.counts, users) > 0
     batches = [
         (chosen, rows[start : start + size])
         for chosen, rows in zip(rankers, (np.flatnonzero(is_known), np.flatnonzero(~is_known)), strict=True)

@@ -1,9 +1,8 @@
 """What shapes the default's lists. It is saved with the model, so that a later release does not change them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Goal = Literal["future", "next", "any"]
+from plotrec.models.protocols import Goal
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 import numpy as np
 
 from plotrec.core.arrays import Floats, at
+from plotrec.models.protocols import RanksForAnyone
 from plotrec.ranking.query import Query
 
 
 def popularity(query: Query) -> Floats:
     """The share of the training users who liked the item."""
     model = query.model
-    shares = (model.items.likes / model.info["data"]["users"]).astype(np.float32)
+    likes = model.scorer.for_anyone() if isinstance(model.scorer, RanksForAnyone) else model.items.likes
+    shares = (likes / model.info["data"]["users"]).astype(np.float32)
     return np.broadcast_to(shares, (len(query), len(shares)))
 
 

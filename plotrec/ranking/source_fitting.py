@@ -16,7 +16,7 @@ from plotrec.ranking.settings import ListSettings
 from plotrec.ranking.sources import Sources, engagement, genre_rows, is_liked
 from plotrec.ranking.tastes import Tastes
 from plotrec.ranking.trends import ItemCounts
-from plotrec.solvers.ease import best_penalties, ease_weights, gram
+from plotrec.solvers.ease import HeldOutUsers, ease_weights, gram
 from plotrec.solvers.item_neighbours import BACKWARD_SHARE, ItemNeighbours
 from plotrec.solvers.item_weights import ItemWeights, as_matrix
 from plotrec.solvers.next_item import next_item_moments, next_item_weights
@@ -88,8 +88,9 @@ class SourceFit:
         size, plain = int(row_of.max()) + 1, engagement(log, settings)
         matrix = _damped(log, plain, row_of)
         shared = gram(matrix, threads)
-        self.penalties = self.penalties or best_penalties(
-            matrix[:, few], shared[few, few], [None, _GLIMPSE], self.runtime.rng()
+        self.penalties = (
+            self.penalties
+            or HeldOutUsers(matrix[:, few], shared[few, few], [None, _GLIMPSE], self.runtime.rng()).best_penalties()
         )
         long, short = self.penalties
 

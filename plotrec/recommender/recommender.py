@@ -406,6 +406,8 @@ class Recommender(Predictor):
 
     def save(self, path: PathLike) -> None:
         """Write one file that is enough by itself. If that fails, any earlier file stays whole."""
+        if not registry.is_installed(self.kind):
+            raise InputError(f"No file of {self.name} could be opened again. First give its class an entry point.")
         parts = {
             "info": self.info,
             "scorer": self.scorer.to_arrays(),
@@ -423,10 +425,11 @@ class Recommender(Predictor):
         """Open a model file of any release up to this one."""
         saved = read_model(path)
         try:
-            info = saved["info"]
+            info, kind = saved["info"], registry.find(saved["info"]["model"])
             return cls(
                 info,
-                msgspec.convert(info["settings"], registry.find(info["model"])).restore(saved["scorer"]),
+                kind,
+                msgspec.convert(info["settings"], kind).restore(saved["scorer"]),
                 Users.from_arrays(saved["users"]),
                 Items.from_arrays(saved["items"]),
                 Scale(**saved["scale"]),

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def train(
     data: Dataset,
-    model: str = registry.DEFAULT,
+    model: registry.Choice = registry.DEFAULT,
     *,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -35,10 +35,16 @@ def train(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Recommender:
-    """Fit `model` on all of `data`. `settings` changes its defaults, as in `{"factors": 32}`."""
+    """Fit `model` on all of `data`. `settings` changes its defaults, as in `{"factors": 32}`.
+
+    Args:
+        model: a name, a subclass of `Model`, or an instance of one.
+        progress: is called with a stage's name, the steps done and the steps in all.
+    """
     check_dataset(data)
     runtime = Runtime.of(seed, device, threads, progress)
-    trained = fit(model, registry.configure([model], settings)[model], data, Features.of(data, runtime), runtime)
+    (config,) = registry.configure_all([model], settings)
+    trained = fit(registry.name_of(model), config, data, Features.of(data, runtime), runtime)
     for note in trained.notes:
         log.warning("%s", note)
     return trained
@@ -97,7 +103,7 @@ def fit(
     described = data.items if isinstance(scorer, ReadsItems) else data.items[list(CORE_COLUMNS)]
     was_old = are_old(data.items["year"].to_numpy(), counts, now)
     items = Items.of(described, counts, data.item_likes, features.packed_plots, was_old)
-    trained = Recommender(info, scorer, users, items, data.scale, biases, prepared={})
+    trained = Recommender(info, type(model), scorer, users, items, data.scale, biases, prepared={})
     if not (for_lists and isinstance(model, LearnsLists) and model.watched_items):
         return trained
     from plotrec.ranking.fitting import fit_ranker

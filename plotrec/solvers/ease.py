@@ -60,41 +60,52 @@ def ridge_inverse(shared: Floats, penalty: float) -> Floats:
     raise InputError(f"The penalty {penalty:g} is too small: some items have exactly the same users. Raise it.")
 
 
-def best_penalties(
-    matrix: sparse.csr_matrix,
-    shared: Floats,
-    lengths: Sequence[int | None],
-    rng: np.random.Generator,
-) -> list[float]:
-    """For each of `lengths`, the penalty whose lists best hold what held-out users chose, given that many of their
-    items. None stands for four fifths of each history."""
-    held = rng.permutation(matrix.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * matrix.shape[0]))]
-    theirs = matrix[held].toarray()
-    others = shared - theirs.T @ theirs
-    turn = np.where(theirs > 0, rng.random(theirs.shape, np.float32), 2)
-    in_order = np.sort(turn, axis=1)
-    givens = [turn < (0.8 if n is None else in_order[:, [min(n, turn.shape[1] - 1)]].clip(max=0.8)) for n in lengths]
-    gains: dict[int, list[float]] = {}
+class HeldOutUsers:
+    """Judges a penalty by how well the lists of some users, whom the fit does without, hold the rest of their items.
 
-    def gain(step: int, case: int) -> float:
-        if step not in gains:
-            weights = ease_weights(others, _PENALTIES[step])
-            gains[step] = [_gain(given, weights, theirs > 0) for given in givens]
-        return gains[step][case]
+    Args:
+        lengths: the cases to judge: how many of a user's items are given. None stands for four fifths.
+        wanted: the items that are hits, if not those of `matrix`.
+    """
 
-    def climb(case: int) -> float:
+    def __init__(
+        self, matrix: sparse.csr_matrix, shared: Floats, lengths: Sequence[int | None], rng: np.random.Generator,
+        wanted: sparse.csr_matrix | None = None,
+    ) -> None:  # fmt: skip
+        held = rng.permutation(matrix.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * matrix.shape[0]))]
+        theirs = matrix[held].toarray()
+        self._others, self._wanted = (
+            shared - theirs.T @ theirs,
+            (theirs if wanted is None else wanted[held].toarray()) > 0,
+        )
+        turn = np.where(theirs > 0, rng.random(theirs.shape, np.float32), 2)
+        in_order, last = np.sort(turn, axis=1), turn.shape[1] - 1
+        self._givens = [turn < (0.8 if n is None else in_order[:, [min(n, last)]].clip(max=0.8)) for n in lengths]
+        self._gains = dict[float, list[float]]()
+
+    def gains(self, penalty: float) -> list[float]:
+        if penalty not in self._gains:
+            weights = ease_weights(self._others, penalty)
+            self._gains[penalty] = [list_gain(given, weights, self._wanted) for given in self._givens]
+        return self._gains[penalty]
+
+    def best_penalties(self) -> list[float]:
+        return [self._climb(case) for case in range(len(self._givens))]
+
+    def _climb(self, case: int) -> float:
         step = len(_PENALTIES) // 2
         for direction in (1, -1):
-            while 0 <= step + direction < len(_PENALTIES) and gain(step + direction, case) > gain(step, case):
+            while 0 <= step + direction < len(_PENALTIES) and (
+                self.gains(_PENALTIES[step + direction])[case] > self.gains(_PENALTIES[step])[case]
+            ):
                 step += direction
         return float(_PENALTIES[step])
 
-    return [climb(case) for case in range(len(lengths))]
 
-
-def _gain(given: NDArray[np.bool_], weights: Floats, wanted: NDArray[np.bool_]) -> float:
+def list_gain(histories: NDArray[np.bool_] | Floats, weights: Floats, wanted: NDArray[np.bool_]) -> float:
     """The discounted hits of each user's top ten, each user's over the most that they could have."""
-    scores = np.where(given, -np.inf, sparse.csr_matrix(given, dtype=np.float32) @ weights)
+    given = histories > 0
+    scores = np.where(given, -np.inf, sparse.csr_matrix(histories, dtype=np.float32) @ weights)
     size, unseen = min(_LIST_LENGTH, scores.shape[1]), wanted & ~given
     top = np.argpartition(-scores, size - 1, axis=1)[:, :size]
     top = np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, axis=1), axis=1), axis=1)

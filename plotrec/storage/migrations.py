@@ -133,7 +133,9 @@ def _scorer(model: str, arrays: Arrays) -> Arrays:
         "NmfScorer": _default,
         "Factors": lambda flat: _factors(_nested(flat)),
         "KnnScorer": _item_knn,
-        "EaseScorer": _nested,
+        "EaseScorer": lambda flat: (
+            _nested(flat) | {"for_short": None, "short_history": 0, "lengths": None, "decay": 1.0}
+        ),
         "NetworkScorer": _network,
         "TowerScorer": _network,
     }

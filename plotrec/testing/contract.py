@@ -98,7 +98,7 @@ class ModelContract:
         altered = data.with_events(dataclasses.replace(data.events, ratings=values))
         test, config = (
             altered.events.take(~fold.is_training),
-            registry.configure([self.model], self.settings)[self.model],
+            registry.configure_all([self.model], self.settings)[0],
         )
         plan = Plan(altered, [Fold(fold.is_training, test)], "random", 0, "auto", 4, scores_lists=True)
         again, users = (

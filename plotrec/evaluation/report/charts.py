@@ -9,42 +9,52 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plotrec.evaluation.report.tables import HEADINGS
+from plotrec.evaluation.report.tables import HEADINGS, LOWER_IS_BETTER, differences
 from plotrec.evaluation.scores import Scores
 from plotrec.evaluation.tally import ITEM_GROUPS
 
 _COLOURS = [*map(colormaps["tab10"], range(10)), *map(colormaps["tab20b"], range(20))]
 _CALIBRATION_BINS = 20
 _FEWEST_ROWS = 30
+_LOGARITHMIC_RATIO = 20
 
 
 def charts(results: Scores, sweeps: Sequence[dict[str, Any]]) -> Iterator[tuple[str, Figure]]:
-    """Each chart, with its caption. A model keeps its colour throughout."""
+    """Each chart, with its caption. A model keeps its colour throughout.
+
+    The curves of ablations would lie on one another, so those are shown by their differences alone.
+    """
     colours = {label: _COLOURS[n % len(_COLOURS)] for n, label in enumerate(results.tallies)}
-    for metric, rows in results.intervals().groupby("metric", sort=False):
-        if metric != "mae":
-            yield f"{HEADINGS[metric]}, with 95% intervals", interval_chart(rows, colours)
-    if bins := {label: tally.bins for label, tally in results.tallies.items() if tally.bins.any()}:
+    tallies = {label: tally for label, tally in results.tallies.items() if label not in results.variants}
+    for metric in ("rmse", "ndcg") if results.variants else ():
+        base, others = differences(results, metric)
+        if len(others):
+            figure = _intervals(others.rename(columns={"difference": "value"}), f"change in {_axis(metric)}", colours)
+            figure.axes[0].axvline(0, color="grey")
+            yield f"{HEADINGS[metric]} against {base}: paired differences, with 95% intervals", figure
+    intervals = results.intervals().set_index("model")
+    for metric, rows in intervals[intervals.index.isin(list(tallies))].groupby("metric", sort=False):
+        if metric != "mae" and len(rows) > 1:
+            yield f"{HEADINGS[metric]}, with 95% intervals", _intervals(rows, _axis(metric), colours)
+    if bins := {label: tally.bins for label, tally in tallies.items() if tally.bins.any()}:
         yield from _threshold_charts(bins, colours)
-        yield "Error by how many ratings the item had in training", _popularity(results.by_group(), colours)
+        if len((errors := results.by_group().loc[list(bins), list(ITEM_GROUPS)].dropna(axis="columns")).columns) > 1:
+            yield "Error by how many ratings the item had in training", _popularity(errors, colours)
         yield "Calibration: the mean rating at each prediction", _calibration(bins, colours)
-    for measure in sorted({measure for tally in results.tallies.values() for measure in tally.curves}):
+    for measure in sorted({measure for tally in tallies.values() for measure in tally.curves}):
         figure, axes = _blank("sweep, round or epoch", measure)
-        for label, tally in results.tallies.items():
-            if measure in tally.curves:
-                axes.plot(
-                    np.arange(len(tally.curves[measure])) + 1, tally.curves[measure], label=label, color=colours[label]
-                )
+        for label, tally in tallies.items():
+            if (curve := tally.curves.get(measure)) is not None:
+                axes.plot(np.arange(len(curve)) + 1, curve, label=label, color=colours[label])
         yield f"Learning curves on the first fold: {measure}", _with_legend(figure)
-    if not (gains := results.kernel_gains()).empty:
+    if len(gains := results.kernel_gains()) > 1:
         yield "What each kernel explains alone, as a mean over the folds", _kernel_gains(gains, colours)
     for sweep in sweeps:
-        trials = pd.DataFrame(sweep["trials"])
-        for key in sweep["searched"]:
-            yield (
-                f"{sweep['model']}: the best validation score at each value of {key}",
-                _sweep(trials, key, sweep["metric"]),
-            )
+        yield from _sweep_charts(sweep)
+
+
+def _axis(metric: str) -> str:
+    return f"{HEADINGS[metric]} ({'lower' if metric in LOWER_IS_BETTER else 'higher'} is better)"
 
 
 def _blank(x_label: str, y_label: str = "") -> tuple[Figure, Axes]:
@@ -63,12 +73,13 @@ def _with_legend(figure: Figure) -> Figure:
     return figure
 
 
-def interval_chart(rows: pd.DataFrame, colours: dict[str, Any]) -> Figure:
-    figure, axes = _blank(HEADINGS[rows["metric"].iloc[0]])
-    places, shades = np.arange(len(rows)), [colours[label] for label in rows["model"]]
+def _intervals(rows: pd.DataFrame, axis: str, colours: dict[str, Any]) -> Figure:
+    figure, axes = _blank(axis)
+    axes.locator_params(axis="x", nbins=6)
+    places, shades = np.arange(len(rows)), [colours[label] for label in rows.index]
     axes.hlines(places, rows["low"], rows["high"], shades, linewidth=2)
     axes.scatter(rows["value"], places, color=shades, zorder=3)
-    axes.set_yticks(places, rows["model"], fontsize=9 if len(rows) < 16 else 7)
+    axes.set_yticks(places, rows.index, fontsize=9 if len(rows) < 16 else 7)
     axes.set_ylim(len(rows) - 0.5, -0.5)
     return figure
 
@@ -92,9 +103,8 @@ def _threshold_charts(bins: dict[str, Any], colours: dict[str, Any]) -> Iterator
     yield "Precision against recall", _with_legend(trade)
 
 
-def _popularity(groups: pd.DataFrame, colours: dict[str, Any]) -> Figure:
+def _popularity(errors: pd.DataFrame, colours: dict[str, Any]) -> Figure:
     figure, axes = _blank("the item's ratings in training", "RMSE")
-    errors = groups[list(ITEM_GROUPS)].iloc[:-1].dropna(axis="columns")
     for label, row in errors.iterrows():
         axes.plot(row.index, row.to_numpy(), marker="o", markersize=4, label=label, color=colours[label], linewidth=1.2)
     return _with_legend(figure)
@@ -120,11 +130,26 @@ def _kernel_gains(gains: pd.DataFrame, colours: dict[str, Any]) -> Figure:
     return figure
 
 
-def _sweep(trials: pd.DataFrame, key: str, metric: str) -> Figure:
-    figure, axes = _blank(key, f"validation {HEADINGS[metric]}")
-    axes.set_position((0.15, 0.13, 0.8, 0.84))
-    values = trials[key] if pd.api.types.is_numeric_dtype(trials[key]) else trials[key].map(str)
-    best = trials[metric].groupby(values).first()  # trials come best first
-    axes.plot(best.index, best.to_numpy(), marker="o")
-    axes.ticklabel_format(axis="y", useOffset=False)
-    return figure
+def _sweep_charts(sweep: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
+    """Each trial is a point. Only in a whole grid are the others equal along a line, so only there is one drawn."""
+    trials, metric = pd.DataFrame(sweep["trials"]).dropna(subset=sweep["metric"]), sweep["metric"]
+    names, scores = trials[sweep["searched"]].map(str), trials[metric]
+    is_grid = len(trials) == names.nunique().prod()
+    for key in names.columns[names.nunique() > 1]:
+        figure, axes = _blank(key, f"validation {_axis(metric)}")
+        axes.set_position((0.15, 0.13, 0.8, 0.84))
+        is_number = trials[key].dtype.kind in "iuf" and trials[key].notna().all()
+        values = trials[key] if is_number else names[key]
+        axes.scatter(values, scores, s=22)
+        if is_grid and is_number:
+            axes.plot(scores.groupby(values).first())  # trials come best first
+        best = f"best: {key} = {values.iloc[0]:.4g}" if is_number else f"best: {key} = {values.iloc[0]}"
+        axes.scatter(values[:1], scores[:1], s=220, marker="*", color="tab:red", zorder=3, label=best)
+        if is_number and 0 < _LOGARITHMIC_RATIO * values.min() <= values.max():
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+        axes.margins(x=0.06 if is_number else 0.5, y=0.08)
+        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.legend()
+        yield f"{sweep['model']}: each trial's validation score, by {key}", figure

@@ -1,7 +1,8 @@
 """The results' tables as rows of text, for the terminal, the report, Markdown and LaTeX."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,8 @@ from tabulate import tabulate
 
 from corpora.atomic import PathLike
 from corpora.errors import InputError
-from corpora.progress import SAMPLE_WARNING
 from plotrec.evaluation.scores import Scores
-from plotrec.evaluation.splits import ITEM_SPLITS
-from plotrec.evaluation.tally import LIST_METRICS
+from plotrec.evaluation.tally import ITEM_GROUPS, LIST_METRICS, USER_GROUPS
 from plotrec.models import registry
 
 Rows = list[list[str]]
@@ -28,52 +27,111 @@ HEADINGS = {
     "hit_rate": "hit rate@10",
     "fit_seconds": "seconds",
 }
-LOWER_IS_BETTER = ("rmse", "mae")
+LOWER_IS_BETTER = ("rmse", "mae", "fit_seconds")
+FALLBACK_MARK = "†"
 _DIGITS = {"fit_seconds": 1, "novelty": 2, "rmse": 4, "ndcg": 4}
 
 
-def main_rows(means: pd.DataFrame, spreads: pd.DataFrame) -> Rows:
-    def cell(metric: str, mean: float, spread: float) -> str:
-        digits = _DIGITS.get(metric, 3)
-        return (
-            "-" if math.isnan(mean) else f"{mean:.{digits}f}" + ("" if math.isnan(spread) else f" ±{spread:.{digits}f}")
-        )
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: Rows
+    best: frozenset[tuple[int, int]] = frozenset()
+    """Rows and columns of `rows`."""
 
-    body = [
-        [label, *(cell(metric, means[metric][label], spreads[metric][label]) for metric in means)]
-        for label in means.index
-    ]
+    def marked(self, mark: str) -> Rows:
+        return [[cell + mark * ((r, c) in self.best) for c, cell in enumerate(row)] for r, row in enumerate(self.rows)]
+
+
+def heading_of(metric: str) -> str:
+    return f"{HEADINGS.get(metric, metric)} {'↓' if metric in LOWER_IS_BETTER else '↑'}"
+
+
+def _cell(metric: str, mean: float, spread: float = math.nan) -> str:
+    digits = _DIGITS.get(metric, 3)
+    return "-" if math.isnan(mean) else f"{mean:.{digits}f}" + ("" if math.isnan(spread) else f" ±{spread:.{digits}f}")
+
+
+def main_rows(means: pd.DataFrame, spreads: pd.DataFrame) -> Rows:
+    body = [[label, *(_cell(m, means[m][label], spreads[m][label]) for m in means)] for label in means.index]
     return [["model", *(HEADINGS.get(metric, metric) for metric in means)], *body]
 
 
-def group_rows(groups: pd.DataFrame) -> Rows:
-    """Groups without ratings are left out, and so are the users' if all are of one kind."""
-    if groups.empty:
-        return []
-    counts = groups.iloc[-1]
-    shown = [name for name in groups if counts[name] and (counts.iloc[-2:].all() or not name.endswith("users"))]
-    body = [[label, *(f"{value:.4f}" for value in row)] for label, row in groups[shown].iloc[:-1].iterrows()]
-    return [
-        ["RMSE, by the item's training ratings", *shown],
-        *body,
-        ["test ratings", *(f"{counts[n]:,.0f}" for n in shown)],
-    ]
+def _best_cells(figures: pd.DataFrame, metrics: list[str]) -> frozenset[tuple[int, int]]:
+    """As they are printed, so that a tie is one. Where all tie, none is best."""
+    cells = set[tuple[int, int]]()
+    for column, metric in enumerate(metrics):
+        shown = figures.iloc[:, column].round(_DIGITS.get(metric, 3)) * (-1 if metric in LOWER_IS_BETTER else 1)
+        if shown.nunique() > 1:
+            cells |= {(row + 1, column + 1) for row, value in enumerate(shown) if value == shown.max()}
+    return frozenset(cells)
 
 
-def comparison_rows(pairs: pd.DataFrame, means: pd.DataFrame, metric: str, against: str | None = None) -> Rows:
-    """Every other model against one: the best, unless it is named."""
-    pairs = pairs[pairs["metric"] == metric]
+def _main_table(title: str, means: pd.DataFrame, spreads: pd.DataFrame, names: dict[str, str]) -> Table:
+    _, *body = main_rows(means.rename(index=names), spreads.rename(index=names))
+    return Table(title, [["model", *map(heading_of, means)], *body], _best_cells(means, list(means)))
+
+
+def _group_table(title: str, groups: pd.DataFrame, metric: str, names: dict[str, str]) -> Iterator[Table]:
+    """The last row of `groups` has their sizes. One group alone would repeat the main table."""
+    if len(groups) and len((groups := groups.loc[:, groups.iloc[-1] > 0]).columns) > 1:
+        figures, sizes = groups.iloc[:-1].rename(index=names), groups.iloc[-1]
+        body = [[label, *(_cell(metric, value) for value in row)] for label, row in figures.iterrows()]
+        rows = [["model", *groups], *body, [sizes.name, *(f"{size:,.0f}" for size in sizes)]]
+        yield Table(f"{heading_of(metric)} {title}", rows, _best_cells(figures, [metric] * len(sizes)))
+
+
+def differences(results: Scores, metric: str) -> tuple[str, pd.DataFrame]:
+    """One model, and each other's figure less its own: the whole model among ablations, and otherwise the best."""
+    pairs, means = results.comparisons().query("metric == @metric"), results.table()
     if pairs.empty:
-        return []
-    best = against or (means[metric].idxmin() if metric in LOWER_IS_BETTER else means[metric].idxmax())
-    body = []
-    for first, second, _, gap, low, high, chance in pairs.itertuples(index=False):
-        if best in (first, second):
-            other, gap, low, high = (first, gap, low, high) if second == best else (second, -gap, -high, -low)
-            body.append(
-                [other, f"{gap:+.4f}", f"{low:+.4f} to {high:+.4f}", f"{chance:.3f}" if chance >= 0.001 else "< 0.001"]
-            )
-    return [[f"{HEADINGS[metric]} against {best}", "difference", "95% interval", "p (Holm)"], *body]
+        return "", pairs
+    is_ablated = results.variants and registry.DEFAULT in means.index
+    base = registry.DEFAULT if is_ablated else means[metric].agg("idxmin" if metric in LOWER_IS_BETTER else "idxmax")
+    turned = pairs.assign(
+        first=pairs["second"],
+        second=pairs["first"],
+        difference=-pairs["difference"],
+        low=-pairs["high"],
+        high=-pairs["low"],
+    )
+    others = pd.concat([pairs, turned]).query("second == @base").set_index("first")
+    return base, others.loc[means.index.intersection(others.index, sort=False), ["difference", "low", "high", "p"]]
+
+
+def chance_in_words(chance: float) -> str:
+    return f"{chance:.3f}" if chance >= 0.001 else "< 0.001"
+
+
+def _comparison_table(results: Scores, metric: str, names: dict[str, str]) -> Iterator[Table]:
+    base, others = differences(results, metric)
+    if len(others):
+        body = [
+            [names.get(label, label), f"{gap:+.4f}", f"{low:+.4f} to {high:+.4f}", chance_in_words(chance)]
+            for label, gap, low, high, chance in others.itertuples()
+        ]
+        yield Table(f"{HEADINGS[metric]} against {base}", [["model", "difference", "95% interval", "p (Holm)"], *body])
+
+
+def tables(results: Scores) -> Iterator[Table]:
+    """All that a reader is shown. A model that has none of a table's figures has no row in it."""
+    means, spreads, lists = results.table(), results.spread(), results.lists_by_group()
+    marked = {label: f"{label} {FALLBACK_MARK}" for label in lists.index[lists["fallback"] > 0]}
+    among = "100 sampled items" if results.split == "leave-one-out" else ""
+    of_lists = [metric for metric in means if metric in LIST_METRICS]
+    of_stars = means.drop(columns=[*of_lists, "fit_seconds"]).dropna(how="all").dropna(how="all", axis="columns")
+    if of_stars.size:
+        seconds = means[["fit_seconds"] * (not of_lists)]
+        yield _main_table("Predicted ratings", of_stars.join(seconds), spreads, {})
+    if of_lists:
+        title = f"One item among {among}" if among else "Lists of ten"
+        yield _main_table(title, means[[*of_lists, "fit_seconds"]], spreads, marked)
+    yield from _comparison_table(results, "rmse", {})
+    yield from _comparison_table(results, "ndcg", marked)
+    groups = results.by_group()
+    yield from _group_table("by the item's ratings in training", groups[list(ITEM_GROUPS)], "rmse", {})
+    yield from _group_table("by user", groups[list(USER_GROUPS)], "rmse", {})
+    yield from _group_table("by user", lists[list(USER_GROUPS)], "ndcg", marked)
 
 
 def markdown(rows: Rows) -> str:
@@ -95,46 +153,3 @@ def writer_for(path: PathLike) -> Callable[[pd.DataFrame, pd.DataFrame], str]:
         case ".tex":
             return lambda means, spreads: latex(main_rows(means, spreads))
     raise InputError(f"Cannot tell the format of the table {path}. End its name with .csv, .md or .tex.")
-
-
-def tables(results: Scores) -> list[Rows]:
-    """All that a reader is shown. Ablations are compared with the whole model, and anything else with the best."""
-    means, spreads, pairs = results.table(), results.spread(), results.comparisons()
-    halves = ([metric for metric in means if (metric in LIST_METRICS) == is_listed] for is_listed in (False, True))
-    against = registry.DEFAULT if "shuffled plots" in means.index and registry.DEFAULT in means.index else None
-    found = [
-        *(main_rows(means[metrics], spreads[metrics]) for metrics in halves if metrics),
-        *(comparison_rows(pairs, means, metric, against) for metric in ("rmse", "ndcg")),
-        group_rows(results.by_group()),
-    ]
-    return [rows for rows in found if rows]
-
-
-def captions(results: Scores) -> tuple[str, list[str]]:
-    """A heading, and the notes that the tables need."""
-    sizes = {key: sum(fold[key] for fold in results.folds) for key in results.folds[0]}
-    how = f"{len(results.folds)} folds, mean ± standard deviation" if len(results.folds) > 1 else "one fold"
-    thresholds, left_out = results.thresholds, results.data["ratings"] - sizes["train"]
-    goals = sorted({settings["goal"] for settings in results.settings.values() if settings.get("goal")})
-    notes = {
-        f"Lists aim at: goal={' and '.join(goals)}.": goals and "ndcg" in results.table(),
-        "Each user's last event is the target, whatever its rating.": results.split == "next-item",
-        SAMPLE_WARNING: results.data["generated"],
-        f"Relevant: a rating of {thresholds.relevant:g} or more. "
-        f"Recommended: a prediction of {thresholds.recommended:g} or more.": results.data["scale"],
-        f"All {sizes['test']:,} test ratings were scored: {sizes['test_with_unseen_user']:,} by users and "
-        f"{sizes['test_with_unseen_item']:,} of items that training had not seen.": True,
-        f"{left_out:,} ratings of the data are in the test file, and were left out of training.": results.split
-        == "test"
-        and left_out,
-        f"Intervals resample {'items, and users for lists' if results.split in ITEM_SPLITS else 'users'}.": len(
-            results.tallies
-        )
-        > 1,
-        f"Seconds are for one fit. Text features took {results.text_seconds:.1f} s more, "
-        "once for the whole run.": results.text_seconds,
-        f"{results.reused} fits, with their seconds, are from an earlier run.": results.reused,
-    }
-    failures = [f"{label} failed. {error}" for label, error in results.failures.items()]
-    heading = f"{results.data['name']}, {results.split} split, {how}, seed {results.seed}"
-    return heading, [note for note, applies in notes.items() if applies] + results.notes + failures

@@ -25,6 +25,18 @@ class Mean(Model, frozen=True):
         return _additive(float(train.ratings.values.mean(dtype=float)), users, items)
 
 
+class UserMean(Model, frozen=True):
+    """Each user's own mean rating: the baseline to beat on items that nobody has rated."""
+
+    scorer = Factors
+    scores_new_items = True
+
+    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+        ratings, mean = train.ratings, float(train.ratings.values.mean(dtype=float))
+        gaps = np.bincount(ratings.users, ratings.values - mean, train.shape[0]) / train.user_counts.clip(1)
+        return _additive(mean, gaps.astype(np.float32), np.zeros(train.shape[1], np.float32))
+
+
 class Bias(Model, frozen=True):
     """The mean, plus a shrunk bias for the user and for the item.
 

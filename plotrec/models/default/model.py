@@ -1,6 +1,6 @@
 """The default model, and its twin without plots."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
@@ -9,7 +9,7 @@ from plotrec.encoders.cnn import PAPER_WEIGHTS
 from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Scorer, Size
 from plotrec.models.default.scorer import ClickScorer, NmfScorer
-from plotrec.models.default.settings import KERNELS, WITHOUT_TEXT, KernelPlan, NmfSettings
+from plotrec.models.default.settings import KERNELS, KernelPlan, NmfSettings
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
@@ -66,19 +66,3 @@ class MkcnnNmf(Nmf, frozen=True):
 
     def kernel_plan(self) -> KernelPlan:
         return KernelPlan(self.kernels, PAPER_WEIGHTS if self.layer_weights == "paper" else {}, self.text_as_start_only)
-
-
-def _without(*kernels: str) -> dict[str, Any]:
-    return {"kernels": tuple(name for name in KERNELS if name not in kernels)}
-
-
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "no plots": {"kernels": WITHOUT_TEXT},
-    "no sentence encoder": _without("sentence"),
-    "no other columns": _without("column", "vectors"),
-    "no content neighbours": _without("neighbours"),
-    "no CNN": _without(*PAPER_WEIGHTS),
-    "output layer alone": _without(*PAPER_WEIGHTS.keys() - {"output"}),
-    "paper's weights": {"layer_weights": "paper"},
-    "text as start only": {"text_as_start_only": True},
-}

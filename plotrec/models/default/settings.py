@@ -1,12 +1,13 @@
 """The settings that the default model shares with its twin without plots."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
 from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Model, Positive, Size
+from plotrec.models.protocols import Goal
 
 KERNELS, WITHOUT_TEXT = ((*kernel_names(with_text), "neighbours") for with_text in (True, False))
 
@@ -41,7 +42,7 @@ class NmfSettings(Model, frozen=True):
     """About how many ratings the warm-up does without, to learn the strengths of the neighbours and of cold start."""
     time: bool = False
     """Offsets for each session. They help on random splits, as papers use, and hurt on the future."""
-    goal: Literal["future", "next", "any"] | None = None
+    goal: Goal | None = None
     """What lists aim at: the coming weeks, the very next event, or any held-out event. By default the coming weeks, if
     the times are dates, and otherwise any event."""
     days: Positive = 60.0
