@@ -4,15 +4,23 @@ python benchmarks/clusters.py [ITEMS]
 """
 
 import resource
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import Blocks
 
 import plotrec
 
 CLUSTER, CLICKS = 100, 20
+
+
+def clusters(folder: Path) -> Blocks:
+    """In a process of its own, for the sake of its peak memory."""
+    yield "clusters", subprocess.run([sys.executable, __file__], capture_output=True, text=True, check=True).stdout
 
 
 def main(items: int = 300_000) -> None:
@@ -27,7 +35,9 @@ def main(items: int = 300_000) -> None:
     seconds, lists = time.perf_counter() - started, model.recommend(users[:2000])
     share = np.mean(lists["item"].astype(int) // CLUSTER == lists["user"].astype(int) % (items // CLUSTER))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{items:,} items, generated: {share:.1%} of places in the user's cluster; {seconds:.0f} s, {peak:,.0f} MB")
+    print(
+        f"A fit on {items:,} items takes {seconds:.0f} s and {peak:,.0f} MB. {share:.1%} of places go to the user's cluster."
+    )
 
 
 if __name__ == "__main__":

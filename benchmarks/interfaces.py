@@ -1,15 +1,11 @@
-"""Times every command and Python call on one data set.
+"""Times every command and Python call, on a small and a larger data set."""
 
-python benchmarks/interfaces.py DATA [PLOTS]
-"""
-
-import os
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from figures import Blocks, table
 from timing import PLOTREC, measure
 
 import plotrec
@@ -27,19 +23,34 @@ def warm_milliseconds(call) -> float:
     return 1000 * statistics.median(samples)
 
 
-def main(data: str, plots: str | None = None) -> None:
+def interfaces(folder: Path) -> Blocks:
+    found = {
+        "ml-100k": _times(folder / "ml-100k", folder / "plots/imdb-ml-100k.csv"),
+        "ml-1m": _times(folder / "ml-1m", folder / "plots/imdb.csv"),
+    }
+    rows = {label: {name: times[label] for name, times in found.items()} for label in found["ml-1m"]}
+    yield "interfaces", table("Command or call", rows)
+
+
+def _times(data: Path, plots: Path) -> dict[str, str]:
+    times = {}
     with tempfile.TemporaryDirectory() as folder:
         path, pairs, mine, new = (Path(folder, name) for name in ("model", "pairs.csv", "mine.csv", "new.csv"))
-        os.environ["PLOTREC_HOME"] = folder  # so that the first fit knows no text's vectors
-        train = ["train", "--data", data, *(["--plots", plots] if plots else []), "--out", path]
-        for label, more in (("train --fast", ["--fast"]), ("train", []), ("train, again", [])):
-            print(f"{label}: {measure(*PLOTREC, *train, *more)}; the file has {path.stat().st_size / 1e6:.1f} MB")
+        train = ["train", "--data", data, "--plots", plots, "--out", path]
+        for label, more in (
+            ("`train --fast`", ["--fast"]),
+            ("`train`", []),
+            ("`train`, with the texts' vectors kept", []),
+        ):
+            times[label] = str(measure(*PLOTREC, *train, *more, PLOTREC_HOME=folder))
+        times["The model file"] = f"{path.stat().st_size / 1e6:.0f} MB"
         model = plotrec.Recommender.load(path)
         user, items = model.user_ids[41], model.items.ids.at(model.items.by_popularity[:1000]).tolist()
         ratings = dict.fromkeys(items[:50:5], model.scale.high)
         pairs.write_text("user,item\n" + "".join(f"{u},{i}\n" for u in model.user_ids[:100] for i in items))
         mine.write_text("item,rating\n" + "".join(f"{item},{stars}\n" for item, stars in ratings.items()))
         new.write_text(f'item,plot\nnew-one,"{PLOT}"\n')
+        (leaver := Path(folder, "leaver.txt")).write_text(user)
         commands = {
             "--help": ["--help"],
             "predict, 100,000 pairs": ["predict", path, pairs],
@@ -51,21 +62,18 @@ def main(data: str, plots: str | None = None) -> None:
             "similar --plot": ["similar", path, "--plot", PLOT],
             "explain": ["explain", path, "--user", user, "--item", items[0]],
             "add, one item": ["add", path, "--items", new, "--out", Path(folder, "larger")],
+            "remove, one user": ["remove", path, "--users", leaver, "--out", Path(folder, "smaller")],
         }
         for label, arguments in commands.items():
-            print(f"{label}: {measure(*PLOTREC, *arguments)}", flush=True)
+            command, comma, case = label.partition(", ")
+            times[f"`{command}`{comma}{case}"] = str(measure(*PLOTREC, *arguments))
     calls = {
         "predict(user, item)": lambda: model.predict(user, items[0]),
         "recommend(user)": lambda: model.recommend(user),
         "recommend(ratings=)": lambda: model.recommend(ratings=ratings),
         "similar(item)": lambda: model.similar(items[0]),
         "similar(plot=)": lambda: model.similar(plot=PLOT),
-        "predict_plot": lambda: model.predict_plot(PLOT, user=user),
-        "explain": lambda: model.explain(user, items[0]),
+        "predict_plot()": lambda: model.predict_plot(PLOT, user=user),
+        "explain()": lambda: model.explain(user, items[0]),
     }
-    for label, call in calls.items():
-        print(f"{label}: {warm_milliseconds(call):.2f} ms", flush=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    return times | {f"`{label}`": f"{warm_milliseconds(call):.1f} ms" for label, call in calls.items()}

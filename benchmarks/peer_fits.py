@@ -72,21 +72,6 @@ def cornac(split, threads, **settings):
     yield [train.global_mean if None in pair else model.score(*pair) for pair in known]
 
 
-def implicit(split, threads, factors):
-    """Times the top ten for every user, and not the fit."""
-    from implicit.cpu.als import AlternatingLeastSquares
-
-    rated = sparse.csr_matrix(
-        (np.ones(len(split["users"]), np.float32), (split["users"], split["items"])), split["shape"]
-    )
-    model = AlternatingLeastSquares(factors, regularization=50, iterations=6, num_threads=threads, random_state=0)
-    model.fit(rated, show_progress=False)
-    yield
-    lists, _ = model.recommend(np.arange(rated.shape[0]), rated, N=10)
-    yield
-    yield lists
-
-
 if __name__ == "__main__":
     split_path, out, threads, peer, settings = sys.argv[1:]
     # Each peer pauses before and after the part that is timed, so that imports and conversions are not charged to it.

@@ -1,29 +1,27 @@
-"""plotrec beside Surprise, Cornac, cmfrec, myFM and implicit: one 80/20 split, the same threads, one metric.
-
-python benchmarks/peers.py DATA [--plots FILE] [--chart FILE.png]
+"""plotrec beside Surprise, Cornac, cmfrec and myFM: the first of five folds, the same threads, one metric.
 
 The peers are installed in an environment of their own, and every fit has a process to itself.
 """
 
-import argparse
 import json
 import pickle
 import subprocess
 import sys
 import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from figures import ROOT, Blocks, load, table
 from matplotlib.figure import Figure
 from timing import measure
 
 import plotrec
 from plotrec.core.runtime import Runtime, available_cores
 from plotrec.encoders.features import Features
-from plotrec.evaluation.report.tables import markdown
-from plotrec.evaluation.splits import make_folds
+from plotrec.evaluation.splits import Fold, make_folds
 
 HERE = Path(__file__).resolve().parent
 PEERS = (
@@ -31,7 +29,6 @@ PEERS = (
     "cornac==3.0.1",
     "cmfrec==3.5.1.post14",
     "myfm==0.4.0",
-    "implicit==0.7.3",
     "setuptools<80",
     "pandas",
 )
@@ -39,6 +36,7 @@ AS_GOOD = 0.001  # a peer's quicker setting counts as its best if its RMSE is th
 LARGE = 3_000_000
 STARS_ONLY = {"watched_items": 0}
 BARE = STARS_ONLY | {"blocks": 1, "neighbours": 0, "held_out": 0}
+MYFM = {"rank": 32, "sweeps": 100, "with_features": True}
 CMFREC = {"k": 50, "add_implicit_features": True}
 
 
@@ -53,12 +51,7 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
             "cmfrec",
             CMFREC | {"lambda_": penalty, "niter": 15, "with_attributes": True},
         ),
-        (
-            "myFM",
-            "rank 32, 100 sweeps, who rated what, attributes",
-            "myfm",
-            {"rank": 32, "sweeps": 100, "with_features": True},
-        ),
+        ("myFM", "rank 32, 100 sweeps, who rated what, attributes", "myfm", MYFM),
         (
             "plotrec",
             "nmf, 15 factors, 24 sweeps",
@@ -86,10 +79,6 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
         ),
         ("plotrec", "nmf --fast", "nmf", STARS_ONLY | {"preset": "fast"}),
         *([] if is_large else [("plotrec", "nmf", "nmf", STARS_ONLY)]),
-        ("plotrec", "--fast, with plots and lists", "mkcnn-nmf", {"preset": "fast"}),
-        ("plotrec", "default, with plots and lists", "mkcnn-nmf", {}),
-        ("implicit", "top 10 for all", "implicit", {"factors": 32}),
-        ("plotrec", "top 10 for all", "nmf", {"lists": True} | ({"sweeps": 24} if is_large else {})),
     ]
 
 
@@ -101,8 +90,7 @@ def peers_python(folder: Path) -> Path:
     return folder / "bin/python"
 
 
-def write_split(data: plotrec.Dataset, folder: Path) -> tuple[plotrec.Dataset, object]:
-    fold = make_folds(data, "random", 5, 0)[0]
+def write_split(data: plotrec.Dataset, fold: Fold, folder: Path) -> None:
     train, features = data.take(fold.is_training), Features.of(data, Runtime())
     decades = pd.get_dummies(data.items["year"] // 10).to_numpy()
     levels = [pd.get_dummies(codes).to_numpy() for codes in features.user_levels.values()]
@@ -116,26 +104,38 @@ def write_split(data: plotrec.Dataset, folder: Path) -> tuple[plotrec.Dataset, o
         item_features=np.hstack([np.nan_to_num(features.attribute_blocks["genres"]), decades]),
     )
     (folder / "split.pickle").write_bytes(pickle.dumps((train, fold.test)))
-    return train, fold.test
 
 
-def precision_at_ten(lists: np.ndarray, test, relevant: float) -> float:
-    liked = test.take(test.values >= relevant)
-    users = np.unique(liked.users)
-    return float(np.isin(users[:, None].astype(np.int64) << 32 | lists[users], liked.pairs).mean())
+def _rmse(out: Path, data: plotrec.Dataset, fold: Fold) -> float:
+    with np.load(out) as found:
+        stars = np.nan_to_num(found["answers"], nan=data.events.values[fold.is_training].mean())
+    return float(np.sqrt(np.mean((stars.clip(data.scale.low, data.scale.high) - fold.test.values) ** 2)))
 
 
-def print_ratios(fits: pd.DataFrame) -> None:
-    ours = fits[(fits["who"] == "plotrec") & fits["label"].str.startswith("nmf")]
-    default = fits[fits["label"].str.startswith("default")].iloc[0]
+def myfm_errors(data: plotrec.Dataset) -> pd.Series:
+    """The most accurate peer's RMSE on each of `eval`'s five random folds."""
+    python = peers_python(HERE / ".venv-peers")
+
+    def error(fold: Fold) -> float:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_split(data, fold, folder := Path(scratch))
+            measure(
+                python, HERE / "peer_fits.py", folder / "split.npz", folder / "out.npz", 1, "myfm", json.dumps(MYFM)
+            )
+            return _rmse(folder / "out.npz", data, fold)
+
+    with ThreadPoolExecutor(available_cores()) as pool:
+        return pd.Series(pool.map(error, make_folds(data, "random", 5, 0)))
+
+
+def _ratios(fits: pd.DataFrame) -> str:
+    ours, rows = fits[fits["who"] == "plotrec"], {}
     for who, theirs in fits[fits["who"] != "plotrec"].groupby("who", sort=False):
         best = theirs["rmse"].min()
         seconds = theirs["seconds"][theirs["rmse"] <= best + AS_GOOD].min()
-        matching = ours["seconds"][ours["rmse"] <= best].min()
-        print(
-            f"{who} reaches {best:.4f} in {seconds:.2f} s. nmf reaches that in {matching:.2f} s, "
-            f"{seconds / matching:.1f} times as fast. The whole default fit takes {default['seconds'] / seconds:.2f} of that time."
-        )
+        rows[who] = f"{seconds / ours['seconds'][ours['rmse'] <= best].min():.1f}"
+    ratios = ", ".join(f"{who} {ratio}" for who, ratio in rows.items())
+    return f"The peer's time to its best RMSE, over `nmf`'s time to the same: {ratios}."
 
 
 def draw(fits: pd.DataFrame, title: str, path: Path) -> None:
@@ -143,55 +143,46 @@ def draw(fits: pd.DataFrame, title: str, path: Path) -> None:
     axes = figure.add_subplot(xscale="log", xlabel="seconds to fit", ylabel="test RMSE (lower is better)", title=title)
     for who, rows in fits.groupby("who", sort=False):
         axes.scatter(rows["seconds"], rows["rmse"], label=who, s=55, zorder=3)
-    for row in fits[fits["label"].str.contains("with plots")].itertuples():
-        axes.annotate(row.label.split(",")[0], (row.seconds, row.rmse), (0, 7), textcoords="offset points", ha="center")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.25)
     axes.legend()
     figure.savefig(path, dpi=110)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--plots")
-    parser.add_argument("--chart", type=Path, default=Path("peers.png"))
-    parser.add_argument("--environment", type=Path, default=HERE / ".venv-peers")
-    options = parser.parse_args()
-    python, threads, rows = peers_python(options.environment), available_cores(), []
-    data = plotrec.load(options.data, plots=options.plots)
+def _fits(data: plotrec.Dataset) -> pd.DataFrame:
+    python, threads, rows = peers_python(HERE / ".venv-peers"), available_cores(), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        train, test = write_split(data, folder)
+        write_split(data, fold := make_folds(data, "random", 5, 0)[0], folder)
+        ours, theirs = (
+            (sys.executable, HERE / "own_fits.py", folder / "split.pickle"),
+            (python, HERE / "peer_fits.py", folder / "split.npz"),
+        )
         for who, label, name, settings in entries(len(data.ratings) > LARGE):
-            script = (
-                (sys.executable, HERE / "own_fits.py", folder / "split.pickle")
-                if who == "plotrec"
-                else (python, HERE / "peer_fits.py", folder / "split.npz")
+            cost = measure(
+                *(ours if who == "plotrec" else theirs), out := folder / "out.npz", threads, name, json.dumps(settings)
             )
-            cost = measure(*script, folder / "out.npz", threads, name, json.dumps(settings))
-            with np.load(folder / "out.npz") as out:
-                answers, row = (
-                    out["answers"],
-                    {"who": who, "label": label, "seconds": float(out["seconds"]), "MB": cost.megabytes},
-                )
-            if answers.ndim == 2:
-                row["precision"] = precision_at_ten(answers, test, data.scale.relevant)
-            else:
-                stars = np.nan_to_num(answers, nan=train.ratings.values.mean()).clip(train.scale.low, train.scale.high)
-                row["rmse"] = float(np.sqrt(np.mean((stars - test.values) ** 2)))
-            rows.append(row)
-            print(row, file=sys.stderr)
-    table = pd.DataFrame(rows)
-    scores = [f"{r.rmse:.4f}" if r.rmse > 0 else f"precision@10 {r.precision:.3f}" for r in table.itertuples()]
-    body = [
-        [r.who, r.label, score, f"{r.seconds:.2f}", f"{r.MB:,.0f}"]
-        for r, score in zip(table.itertuples(), scores, strict=True)
-    ]
-    print(markdown([["library", "setting", "RMSE", "seconds", "peak MB"], *body]))
-    print_ratios(table.dropna(subset="rmse"))
-    draw(table.dropna(subset="rmse"), f"{data.name}, 80/20, {threads} cores", options.chart)
+            with np.load(out) as found:
+                rows.append((who, label, _rmse(out, data, fold), float(found["seconds"]), cost.megabytes))
+    return pd.DataFrame(rows, columns=["who", "label", "rmse", "seconds", "megabytes"])
 
 
-if __name__ == "__main__":
-    main()
+def _block(fits: pd.DataFrame) -> str:
+    rows = {
+        f"{fit.who}: {fit.label}": {
+            "RMSE": fit.rmse,
+            "Seconds": f"{fit.seconds:.2f}",
+            "Peak MB": f"{fit.megabytes:,.0f}",
+        }
+        for fit in fits.itertuples()
+    }
+    return f"{table('Library and setting', rows)}\n{_ratios(fits)}"
+
+
+def peers_1m(folder: Path) -> Blocks:
+    yield "peers-1m", _block(fits := _fits(load(folder, "ml-1m")))
+    draw(fits, f"ml-1m, 80/20, {available_cores()} cores", ROOT / "docs/images/peers.png")
+
+
+def peers_10m(folder: Path) -> Blocks:
+    yield "peers-10m", _block(_fits(load(folder, "ml-10m-like")))

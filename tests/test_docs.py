@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -48,3 +49,16 @@ def test_the_architecture_page_has_every_package_and_no_other():
         path.parent.name for top in ("corpora", "scrapers", "plotrec") for path in (ROOT / top).rglob("__init__.py")
     ]
     assert sorted([*listed, "plotrec"]) == sorted(found)
+
+
+def test_the_api_reference_is_current_and_every_figure_is_there(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    blocks, (_, reference) = importlib.import_module("figures").blocks(), next(importlib.import_module("manual").api())
+    assert blocks["api"].strip() == reference, "run `python benchmarks/remake.py . api`"
+    assert [name for name, text in blocks.items() if not text.strip()] == []
+    assert importlib.import_module("remake").BENCHMARKS
+
+
+def test_no_score_stands_outside_the_marks_that_the_benchmarks_fill():
+    prose = {page: re.sub(r"<!-- figures: .*?<!-- end -->", "", text(page), flags=re.DOTALL) for page in PAGES}
+    assert [(page, score) for page in PAGES for score in re.findall(r"\b[01]\.\d{4}\b", prose[page])] == []

@@ -77,7 +77,9 @@ class ListScorer(Scorer):
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A subclass's fields are its settings, and the first line of its docstring is its summary.
+    """The base of every model: a frozen config whose `fit` returns a scorer.
+
+    A subclass's fields are its settings, and the first line of its docstring is its summary.
 
     Import torch, numba and the like inside `fit`, so that loading a saved model does not pay for them.
     """

@@ -370,6 +370,7 @@ class Recommender(Predictor):
         return pd.DataFrame(similarity.vectors_of(self)[0], pd.Index(self.users.names, name="user"))
 
     def item_vectors(self) -> pd.DataFrame:
+        """A row for each item, indexed by id."""
         return pd.DataFrame(similarity.vectors_of(self)[1], pd.Index(self.items.names, name="item"))
 
     def add(

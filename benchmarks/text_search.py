@@ -1,11 +1,8 @@
-"""How often a short description finds its film among the first five. The queries and answers are model-labelled.
+"""How often a short description finds its film among the first five. The queries and answers are model-labelled."""
 
-python benchmarks/search.py ML_1M_MODEL
-"""
+from pathlib import Path
 
-import sys
-
-import plotrec
+from figures import Blocks, trained_on_ml_1m
 
 # A query, and the starts of the titles that answer it.
 QUERIES = """time travel: Back to the Future
@@ -39,8 +36,12 @@ lion cub becomes king: Lion King
 D-Day rescue mission: Saving Private Ryan
 rival of Mozart: Amadeus"""
 
-if __name__ == "__main__":
-    model, answers = plotrec.Recommender.load(sys.argv[1]), dict(line.split(": ") for line in QUERIES.splitlines())
-    found = model.similar(plot=list(answers), n=5).groupby("query")["title"]
-    misses = [query for query, titles in found if not titles.str.startswith(tuple(answers[query].split(", "))).any()]
-    print(f"{len(answers) - len(misses)} of {len(answers)}. Missed: {'; '.join(misses)}")
+
+def search(folder: Path) -> Blocks:
+    answers = dict(line.split(": ") for line in QUERIES.splitlines())
+    found = trained_on_ml_1m(folder).similar(plot=list(answers), n=5).groupby("query")["title"]
+    hits = sum(titles.str.startswith(tuple(answers[query].split(", "))).any() for query, titles in found)
+    yield (
+        "search",
+        f"Of {len(answers)} short model-labelled queries on ml-1m, {hits} have their film in the first five.",
+    )
