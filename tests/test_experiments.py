@@ -17,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 import plotrec
 from corpora.home import home
 from corpora.title_index import series_codes
-from plotrec.evaluation import statistics
+from plotrec.evaluation import checkpoints, statistics
 from plotrec.evaluation.metrics import Thresholds, rating_metrics
 from plotrec.evaluation.splits import SPLITS, make_folds
 from plotrec.models.baselines.pmf import Pmf
@@ -150,6 +150,15 @@ def test_a_stopped_run_goes_on_and_any_change_is_fitted_afresh(data):
     assert run().reused == 5
     assert run(settings={"factors": 3}).reused == 3
     assert run(seed=1).reused == run(folds=2).reused == run(with_values(data, 6 - data.ratings.values)).reused == 0
+
+
+def test_the_kept_fits_have_a_cap_and_the_newest_stay(data, monkeypatch):
+    plotrec.evaluate(data, ["mean"], folds=3, resume=True)
+    monkeypatch.setattr(
+        checkpoints, "MOST_BYTES", 1.1 * sum(path.stat().st_size for path in (home() / "runs").iterdir())
+    )
+    plotrec.evaluate(data, ["bias"], folds=3, resume=True)
+    assert [plotrec.evaluate(data, [name], folds=3, resume=True).reused for name in ("bias", "mean")] == [3, 0]
 
 
 def test_one_failing_model_does_not_lose_the_others(cli, folder, monkeypatch):

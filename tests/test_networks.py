@@ -1,6 +1,9 @@
 """The networks' shortcuts, against the formulas as their sources write them."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -80,3 +83,12 @@ def test_a_model_names_what_the_data_lacks(data):
 def test_rankers_learn_from_clicks(data):
     clicks = plotrec.Dataset(data.to_frame()[["user", "item"]])
     assert plotrec.evaluate(clicks, ["ease", "gmf"], folds=1).table()["hit_rate"].min() > 0.7
+
+
+def test_negatives_need_no_table_of_users_by_items():
+    clicks = plotrec.Dataset(pd.DataFrame({"user": np.arange(40_000), "item": np.arange(40_000)}))
+    tracemalloc.start()
+    model = plotrec.train(clicks, "gmf", settings={"epochs": 1, "factors": 2})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(model.recommend(1)), peak < 40_000**2 / 8) == (10, True)

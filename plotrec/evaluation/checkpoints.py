@@ -5,6 +5,7 @@ import inspect
 import logging
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +21,7 @@ from plotrec.storage.model_file import read_model, write_model
 
 log = logging.getLogger(__name__)
 
+MOST_BYTES = 2**31
 LIBRARIES = ("numpy", "scipy", "numba", "torch", "gensim", "scikit-learn", "nltk", "transformers")
 
 
@@ -72,8 +74,17 @@ class Checkpoints:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             write_model(self._path(task), flatten(outcome))
+            self._prune()
         except (OSError, PlotrecError):
             log.warning("Cannot keep this fit in %s. The run goes on, but a new run would repeat it.", self._folder)
+
+    def _prune(self) -> None:
+        """The oldest go first. Another run may be pruning too."""
+        with suppress(FileNotFoundError):
+            files, total = {path: path.stat() for path in self._folder.glob("*.safetensors")}, 0
+            for path in sorted(files, key=lambda path: -files[path].st_mtime_ns):
+                if (total := total + files[path].st_size) > MOST_BYTES:
+                    path.unlink()
 
 
 def _digest(parts: Iterable[object]) -> str:

@@ -55,7 +55,10 @@ def score_lists(
         "coverage": len(np.unique(items[is_listed])) / (model.items.is_listed if among is None else among).sum(),
         "novelty": -np.log2(familiarity).sum() / max(1, len(familiarity)),
     }
-    influences = None if among is None else item_influences(longer, is_hit, liked, among)
+    influences = None
+    if among is not None:
+        influences = item_influences(longer, is_hit, liked, among)
+        del means["novelty"]  # no held-out item has a rating, so every model's would be the same
     figures = {name: float(mean) for name, mean in means.items()}
     return ListScores(users, ndcgs, _is_fallback(model, users), figures, influences)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from plotrec.evaluation.report.tables import HEADINGS, LOWER_IS_BETTER, differences
 from plotrec.evaluation.scores import Scores
@@ -137,19 +138,20 @@ def _sweep_charts(sweep: dict[str, Any]) -> Iterator[tuple[str, Figure]]:
     is_grid = len(trials) == names.nunique().prod()
     for key in names.columns[names.nunique() > 1]:
         figure, axes = _blank(key, f"validation {_axis(metric)}")
-        axes.set_position((0.15, 0.13, 0.8, 0.84))
+        axes.set_position((0.15, 0.13, 0.8, 0.79))
         is_number = trials[key].dtype.kind in "iuf" and trials[key].notna().all()
         values = trials[key] if is_number else names[key]
         axes.scatter(values, scores, s=22)
         if is_grid and is_number:
             axes.plot(scores.groupby(values).first())  # trials come best first
         best = f"best: {key} = {values.iloc[0]:.4g}" if is_number else f"best: {key} = {values.iloc[0]}"
-        axes.scatter(values[:1], scores[:1], s=220, marker="*", color="tab:red", zorder=3, label=best)
+        axes.scatter(values[:1], scores[:1], s=220, marker="*", color="tab:red", zorder=3)
         if is_number and 0 < _LOGARITHMIC_RATIO * values.min() <= values.max():
             axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if values.max() < 500 * values.min() else (1,)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter("")
         axes.margins(x=0.06 if is_number else 0.5, y=0.08)
         axes.ticklabel_format(axis="y", useOffset=False)
-        axes.legend()
+        axes.set_title(best, color="tab:red", loc="right", fontsize=10)
         yield f"{sweep['model']}: each trial's validation score, by {key}", figure

@@ -1,7 +1,7 @@
 """The config that every network shares, and its fitting."""
 
 from collections.abc import Callable, Iterator
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ _FEWEST_STEPS = 60  # an epoch; batches shrink on small data
 _SMALLEST_BATCH = 128
 _VALIDATION_NEGATIVES = 50
 _PATIENCE = 5
+_BITS_A_RATING = 256
 
 
 class NetworkModel(Model, frozen=True):
@@ -106,9 +107,14 @@ class _Training:
             self._validation_items = np.column_stack(
                 [self._held.items, self._rng.choice(rated, (len(self._held), _VALIDATION_NEGATIVES))]
             )
-            seen = np.zeros((data.shape[0], data.shape[1] // 8 + 1), np.uint8)  # a bit for each pair
-            np.bitwise_or.at(seen, (ratings.users, ratings.items >> 3), (1 << (ratings.items & 7)).astype(np.uint8))
+            # A bit for each pair. In a sparse log pairs share bits, which only passes over a few more negatives.
+            self._catalogue_size, self._bits = data.shape[1], _BITS_A_RATING * len(ratings) + 1
+            seen, bits = np.zeros(self._bits // 8 + 1, np.uint8), self._bit_of(ratings.users.astype(int), ratings.items)
+            np.bitwise_or.at(seen, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
             self._seen = torch.tensor(seen, device=self._device)
+
+    def _bit_of(self, users: Any, items: Any) -> Any:
+        return (users * self._catalogue_size + items) % self._bits
 
     def run(self) -> None:
         config, parameters = self._config, self._network.parameters()
@@ -150,7 +156,8 @@ class _Training:
         drawn = self._candidates[
             torch.randint(len(self._candidates), (len(users), each * items.shape[1]), device=self._device)
         ]
-        is_unrated = self._seen[users[:, None], drawn >> 3] >> (drawn & 7) & 1 == 0
+        bits = self._bit_of(users[:, None], drawn)
+        is_unrated = self._seen[bits >> 3] >> (bits & 7) & 1 == 0
         logits = self._network(users, torch.cat([items, drawn], dim=1))
         labels = torch.cat([torch.ones_like(weights), torch.zeros_like(drawn)], dim=1)
         weights = torch.cat([weights, weights.repeat(1, each) * is_unrated], dim=1)
