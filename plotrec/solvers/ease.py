@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import lapack
 
 from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Reals
+from plotrec.core.arrays import Floats, Mask, Reals
 from plotrec.core.runtime import pool
 
 _PENALTIES = 500 * 2.0 ** np.arange(-7.0, 8)
@@ -65,20 +64,17 @@ class HeldOutUsers:
 
     Args:
         lengths: the cases to judge: how many of a user's items are given. None stands for four fifths.
-        wanted: the items that are hits, if not those of `matrix`.
+        seen, wanted: all that the users have, and which of those are hits, if not just what `matrix` holds.
     """
 
     def __init__(
         self, matrix: sparse.csr_matrix, shared: Floats, lengths: Sequence[int | None], rng: np.random.Generator,
-        wanted: sparse.csr_matrix | None = None,
+        seen: sparse.csr_matrix | None = None, wanted: sparse.csr_matrix | None = None,
     ) -> None:  # fmt: skip
         held = rng.permutation(matrix.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * matrix.shape[0]))]
-        theirs = matrix[held].toarray()
-        self._others, self._wanted = (
-            shared - theirs.T @ theirs,
-            (theirs if wanted is None else wanted[held].toarray()) > 0,
-        )
-        turn = np.where(theirs > 0, rng.random(theirs.shape, np.float32), 2)
+        self._theirs, had, hits = ((matrix if own is None else own)[held].toarray() for own in (matrix, seen, wanted))
+        self._others, self._wanted = shared - self._theirs.T @ self._theirs, hits > 0
+        turn = np.where(had > 0, rng.random(had.shape, np.float32), 2)
         in_order, last = np.sort(turn, axis=1), turn.shape[1] - 1
         self._givens = [turn < (0.8 if n is None else in_order[:, [min(n, last)]].clip(max=0.8)) for n in lengths]
         self._gains = dict[float, list[float]]()
@@ -86,7 +82,7 @@ class HeldOutUsers:
     def gains(self, penalty: float) -> list[float]:
         if penalty not in self._gains:
             weights = ease_weights(self._others, penalty)
-            self._gains[penalty] = [list_gain(given, weights, self._wanted) for given in self._givens]
+            self._gains[penalty] = [list_gain(given, self._theirs > 0, weights, self._wanted) for given in self._givens]
         return self._gains[penalty]
 
     def best_penalties(self) -> list[float]:
@@ -102,10 +98,9 @@ class HeldOutUsers:
         return float(_PENALTIES[step])
 
 
-def list_gain(histories: NDArray[np.bool_] | Floats, weights: Floats, wanted: NDArray[np.bool_]) -> float:
+def list_gain(given: Mask, strengths: Mask | Floats, weights: Floats, wanted: Mask) -> float:
     """The discounted hits of each user's top ten, each user's over the most that they could have."""
-    given = histories > 0
-    scores = np.where(given, -np.inf, sparse.csr_matrix(histories, dtype=np.float32) @ weights)
+    scores = np.where(given, -np.inf, sparse.csr_matrix(given * strengths, dtype=np.float32) @ weights)
     size, unseen = min(_LIST_LENGTH, scores.shape[1]), wanted & ~given
     top = np.argpartition(-scores, size - 1, axis=1)[:, :size]
     top = np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, axis=1), axis=1), axis=1)

@@ -21,6 +21,7 @@ _ITEMS_FOR_TUNING = 2500
 _GLIMPSE, _SHORT_HISTORY = 10, 15  # in events: the length that the second penalty is chosen for, and is used up to
 _DECAYS = (1.0, 0.97, 0.9, 0.8, 0.6, 0.4)
 _USERS_FOR_DECAY = 3000
+_DRAWS = 3  # of held-out users: one is too few to choose between likes and events
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,13 @@ class Ease(Model, frozen=True):
         if self.penalty and len(tried) == 1:
             return tried[0], [self.penalty]
         bare, found = History(log.starts, log.items), []
-        matrices = {low: as_matrix(bare.where(~(log.values < low)), row_of) for low in {*tried, wanted}}
+        matrices = {low: as_matrix(bare.where(~(log.values < low)), row_of) for low in {*tried, wanted, scale.low}}
         for lowest in tried:
-            shared = gram(matrices[lowest], runtime.threads)
-            held = HeldOutUsers(matrices[lowest], shared, [None, _GLIMPSE], runtime.rng(), matrices[wanted])
-            penalties = [self.penalty] if self.penalty else held.best_penalties()
-            found.append((held.gains(penalties[0])[0], lowest, penalties))
+            shared, rng = gram(matrices[lowest], runtime.threads), runtime.rng()
+            cases = [None, _GLIMPSE], rng, matrices[scale.low], matrices[wanted]
+            draws = [HeldOutUsers(matrices[lowest], shared, *cases) for _ in range(_DRAWS)]
+            penalties = [self.penalty] if self.penalty else np.median([d.best_penalties() for d in draws], 0).tolist()
+            found.append((sum(draw.gains(penalties[0])[0] for draw in draws), lowest, penalties))
         return max(found)[1:]
 
     def _best_decay(self, counted: History, penalty: float, catalogue_size: int, runtime: "Runtime") -> float:
@@ -133,7 +135,7 @@ class Ease(Model, frozen=True):
         given, wanted = known.select(users), as_matrix(counted.where(is_held).select(users), row_of).toarray() > 0
 
         def gain(decay: float) -> float:
-            faded = as_matrix(replace(given, weights=(decay**given.steps_back).clip(1e-9)), row_of)
-            return list_gain(faded.toarray(), weights, wanted)
+            faded = as_matrix(replace(given, weights=(decay**given.steps_back).clip(1e-9)), row_of).toarray()
+            return list_gain(faded > 0, faded, weights, wanted)
 
         return max(_DECAYS, key=gain)
