@@ -40,16 +40,18 @@ def fit_ranker(
     log, scorer = model.users.log.distinct(), model.scorer
     assert isinstance(scorer, HasVectors)
     settings = list_settings(config, data, log)
-    trainer, reader = runtime.beside(_trainer) if config.queries else None, model.reader()
+    may_learn, reader = config.queries and len(log.items) >= _FEWEST_LISTS, model.reader()
+    importing = runtime.beside(_trainer) if may_learn else None
     words = features.words(features.plot_words() if settings.reads_plots else None)
     by_content = content_neighbours(words, settings, runtime.threads)
     fit = SourceFit(settings, model.items, data.scale if data.has_ratings else None, by_content, runtime)
     lists, found = _at_cuts(config, fit, data, features, model.users.log)
+    trainer = importing and importing.result()  # also if it is not needed, so that no import outlives the fit
     stage = new_stage = None
     is_in_time = settings.goal == "future" and settings.horizon > 0
     if trainer and sum(len(part.users) for part in lists) >= _FEWEST_LISTS / 2:
-        stage = trainer.result()(*Examples.of(lists, _BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER), runtime)
-        new_stage = fit_stage(found[-1], reader, config.queries, trainer.result(), runtime)
+        stage = trainer(*Examples.of(lists, _BUSY_POWER_IN_TIME if is_in_time else _BUSY_POWER), runtime)
+        new_stage = fit_stage(found[-1], reader, config.queries, trainer, runtime)
     first_times = _first_times(log, len(model.items)) if is_in_time else None
     odds = fit_odds(
         found, new_stage, partial(are_old, model.items.years, model.items.counts), first_times, reader, runtime
