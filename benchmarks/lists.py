@@ -18,7 +18,7 @@ TASKS = {
 }
 
 
-def _prepared(data: plotrec.Dataset, split: str) -> plotrec.Dataset:
+def prepared(data: plotrec.Dataset, split: str) -> plotrec.Dataset:
     events = data.events
     if split == "future":
         return data.take(np.isin(events.users, events.users[events.times > events.times.max() - ACTIVE_DAYS * DAY]))
@@ -29,7 +29,7 @@ def lists(folder: Path) -> Blocks:
     rows = {}
     for label, (name, split) in TASKS.items():
         others = ["nmf"] if split == "new-items" else ["ease", "popular", *["trending"] * (split == "future")]
-        results = evaluate(_prepared(load(folder, name), split), [DEFAULT, *others], lists=True, split=split, folds=1)
+        results = evaluate(prepared(load(folder, name), split), [DEFAULT, *others], lists=True, split=split, folds=1)
         scores, interval = results.table()["ndcg"], results.intervals().query("metric == 'ndcg'").iloc[0]
         rows[label] = {f"`{model}`": f"{score:.3f}" for model, score in scores.items()}
         rows[label][f"`{DEFAULT}`"] += f" ±{(interval['high'] - interval['low']) / 2:.3f}"

@@ -32,26 +32,16 @@ class ListScores:
 def score_lists(
     model: Recommender, test: Events, relevant: float, among: NDArray[np.bool_] | None
 ) -> ListScores | None:
-    """Lists from the whole catalogue, or from `among`, for the users who have a relevant test rating.
-
-    An item that the user had already seen cannot be listed, so a repeat of it is not asked for.
-    """
-    liked, log = test.take((test.values >= relevant) & (test.users != ABSENT)), model.users.log
-    liked = liked.take(~np.isin(liked.pairs, log.owners << 32 | log.items))
-    users, wanted = np.unique(liked.users, return_counts=True)
-    if not len(users):
+    """Lists from the whole catalogue, or from `among`, for the users who have a relevant test rating."""
+    liked = wanted_events(test, relevant, model.users.log.owners << 32 | model.users.log.items)
+    if not len(users := np.unique(liked.users)):
         return None
     longer = best_items(model, model.ranker, users, AT + (among is not None), among).items
     longer = np.pad(longer, ((0, 0), (0, AT + 1 - longer.shape[1])), constant_values=ABSENT)
-    is_hit = np.isin(users[:, None].astype(np.int64) << 32 | longer, liked.pairs) & (longer != ABSENT)
-    items, hits = longer[:, :AT], is_hit[:, :AT]
-    is_listed, ndcgs = items != ABSENT, hits @ _DISCOUNTS / _ideal(wanted)
+    items, is_hit = longer[:, :AT], hits_of(longer, liked)
+    is_listed, each = items != ABSENT, accuracies(is_hit, liked)
     familiarity = (model.items.counts[items[is_listed]] + 1) / (len(model.users) + 1)
-    means = {
-        "precision_at_10": hits.sum(axis=1).mean() / AT,
-        "recall_at_10": (hits.sum(axis=1) / wanted).mean(),
-        "ndcg": ndcgs.mean(),
-        "hit_rate": hits.any(axis=1).mean(),
+    means = {name: values.mean() for name, values in each.items()} | {
         "coverage": len(np.unique(items[is_listed])) / (model.items.is_listed if among is None else among).sum(),
         "novelty": -np.log2(familiarity).sum() / max(1, len(familiarity)),
     }
@@ -60,7 +50,29 @@ def score_lists(
         influences = item_influences(longer, is_hit, liked, among)
         del means["novelty"]  # no held-out item has a rating, so every model's would be the same
     figures = {name: float(mean) for name, mean in means.items()}
-    return ListScores(users, ndcgs, _is_fallback(model, users), figures, influences)
+    return ListScores(users, each["ndcg"], _is_fallback(model, users), figures, influences)
+
+
+def wanted_events(test: Events, relevant: float, seen_pairs: NDArray[np.int64]) -> Events:
+    """An item that the user had already seen cannot be listed, so a repeat of it is not asked for."""
+    liked = test.take((test.values >= relevant) & (test.users != ABSENT))
+    return liked.take(~np.isin(liked.pairs, seen_pairs))
+
+
+def hits_of(lists: Positions, liked: Events) -> Mask:
+    """`lists` has a row for each user of `liked`, in the order of their positions."""
+    return np.isin(np.unique(liked.users)[:, None].astype(np.int64) << 32 | lists, liked.pairs) & (lists != ABSENT)
+
+
+def accuracies(is_hit: Mask, liked: Events) -> dict[str, NDArray[np.float64]]:
+    """Each user's, by the metric's name."""
+    hits, wanted = is_hit[:, :AT], np.unique(liked.users, return_counts=True)[1]
+    return {
+        "precision_at_10": hits.sum(axis=1) / AT,
+        "recall_at_10": hits.sum(axis=1) / wanted,
+        "ndcg": hits @ _DISCOUNTS / _ideal(wanted),
+        "hit_rate": hits.any(axis=1).astype(float),
+    }
 
 
 def _ideal(wanted: Positions) -> NDArray[np.float64]:
