@@ -22,7 +22,7 @@ def search(validation: Task, peer: str, choices: dict[str, list]) -> dict:
             scores = validation.run("", peer, tried, threads=1).groupby("setting")["ndcg"].max()
             print(peer, name, dict(zip(map(str, values[highest >= 0 :]), scores.round(4), strict=True)), flush=True)
             if scores.max() > highest:
-                best, highest = tried[scores.idxmax()], scores.max()
+                best, highest = tried[scores.idxmax()], float(scores.max())
     return best
 
 
