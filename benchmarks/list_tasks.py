@@ -45,7 +45,9 @@ class Task:
         """The same events and text for the peers as for us."""
         folder, events, items = Path(self.scratch.name), self.train.events.by_time(), self.train.items
         texts = items["title"] + " " + items["genres"] + " " + items["plot"]
-        words = TfidfVectorizer(stop_words="english", min_df=2, sublinear_tf=True, dtype=np.float32).fit_transform(texts)
+        words = TfidfVectorizer(stop_words="english", min_df=2, sublinear_tf=True, dtype=np.float32).fit_transform(
+            texts
+        )
         asking, among = np.unique(self.wanted.users), self.among
         np.savez(
             folder / "split.npz", users=events.users, items=events.items, shape=self.train.shape, asking=asking,

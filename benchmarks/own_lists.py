@@ -17,7 +17,10 @@ import plotrec
 if __name__ == "__main__":
     split_path, out, threads, name, text = sys.argv[1:]
     train, goal, asking, among = pickle.loads(Path(split_path).read_bytes())
-    users, only = train.user_ids.at(asking), {} if among is None else {"include": train.item_ids.at(np.flatnonzero(among))}
+    users, only = (
+        train.user_ids.at(asking),
+        {} if among is None else {"include": train.item_ids.at(np.flatnonzero(among))},
+    )
     # As for the peers, imports and loading the compiled loops are not charged.
     small = plotrec.sample(1000, 60, 9000)
     small = small if train.has_ratings else small.with_events(replace(small.events, ratings=None))
@@ -30,6 +33,10 @@ if __name__ == "__main__":
         fitted = time.perf_counter()
         found = model.recommend(users, **only)
         listed, lists = time.perf_counter(), np.full((len(asking), 10), -1)
-        lists[asking.searchsorted(train.user_ids.find(found["user"])), found["rank"] - 1] = train.item_ids.find(found["item"])
+        lists[asking.searchsorted(train.user_ids.find(found["user"])), found["rank"] - 1] = train.item_ids.find(
+            found["item"]
+        )
         stops.append((number, 0, fitted - started, listed - fitted, lists))
-    np.savez(out, **dict(zip(("setting", "epochs", "fitting", "listing", "lists"), zip(*stops, strict=True), strict=True)))
+    np.savez(
+        out, **dict(zip(("setting", "epochs", "fitting", "listing", "lists"), zip(*stops, strict=True), strict=True))
+    )

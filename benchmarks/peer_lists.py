@@ -66,7 +66,9 @@ class Inputs:
         kept = np.sort(np.argsort(-counts, kind="stable")[: min(items or len(counts), np.count_nonzero(counts))])
         places = np.arange(len(split["users"])) - np.searchsorted(split["users"], split["users"])
         moments = pd.to_datetime(split["times"], unit="s") + pd.to_timedelta(places, unit="us")
-        frame = pd.DataFrame({"user_id": split["users"], "item_id": split["items"], "weight": weights, "datetime": moments})
+        frame = pd.DataFrame(
+            {"user_id": split["users"], "item_id": split["items"], "weight": weights, "datetime": moments}
+        )
         maps = IdMap.from_values(np.arange(self.shape[0])), IdMap.from_values(kept)
         return Dataset(*maps, Interactions.from_raw(frame[chosen & np.isin(split["items"], kept)], *maps))
 
@@ -81,7 +83,10 @@ class Inputs:
 def als(inputs, threads, **settings):
     from implicit.cpu.als import AlternatingLeastSquares
 
-    model, queries = AlternatingLeastSquares(num_threads=threads, random_state=0, **settings), inputs.queries[inputs.asking]
+    model, queries = (
+        AlternatingLeastSquares(num_threads=threads, random_state=0, **settings),
+        inputs.queries[inputs.asking],
+    )
     is_other = (inputs.studied != inputs.queries).nnz > 0
     yield
     with threadpool_limits(1, "blas"):  # as implicit asks
@@ -169,8 +174,14 @@ def two_stage(inputs, threads, candidates, trees, negatives, regularization, ite
     is_next = inputs.split["goal"] == "next"
     plain, fading = (Ease(regularization, recommend_n_threads=threads) for _ in range(2))
     fading.fade = decay
-    sources = plain, fading, PopularModel("sum_weight", period=None if is_next else pd.Timedelta(days=60).to_pytimedelta())
-    trees = CatBoostClassifier(trees, thread_count=threads, verbose=False, allow_writing_files=False, random_seed=0, **boosting)
+    sources = (
+        plain,
+        fading,
+        PopularModel("sum_weight", period=None if is_next else pd.Timedelta(days=60).to_pytimedelta()),
+    )
+    trees = CatBoostClassifier(
+        trees, thread_count=threads, verbose=False, allow_writing_files=False, random_seed=0, **boosting
+    )
     model = ranking.CandidateRankingModel(
         [ranking.CandidateGenerator(source, candidates, True, True, -1.0, candidates + 1) for source in sources],
         LastNSplitter(1) if is_next else TimeRangeSplitter("60D"),
@@ -207,7 +218,9 @@ if __name__ == "__main__":
     split, stops = dict(np.load(split_path)), []
     warnings.simplefilter("ignore")
     for number, settings in enumerate(json.loads(text)):
-        inputs = Inputs(split, **{key: settings.pop(key) for key in ("likes", "days", "last", "fade") if key in settings})
+        inputs = Inputs(
+            split, **{key: settings.pop(key) for key in ("likes", "days", "last", "fade") if key in settings}
+        )
         with threadpool_limits(int(threads)):
             next(stages := globals()[peer](inputs, int(threads), **settings))
             fitting, started = 0.0, time.perf_counter()
@@ -216,4 +229,6 @@ if __name__ == "__main__":
                 lists, fitting = make_lists(), fitting + fitted - started
                 stops.append((number, epochs, fitting, time.perf_counter() - fitted, lists))
                 started = time.perf_counter()
-    np.savez(out, **dict(zip(("setting", "epochs", "fitting", "listing", "lists"), zip(*stops, strict=True), strict=True)))
+    np.savez(
+        out, **dict(zip(("setting", "epochs", "fitting", "listing", "lists"), zip(*stops, strict=True), strict=True))
+    )

@@ -31,7 +31,9 @@ def main(folder: str, *names: str) -> None:
     for name in names or searches:
         validation = task(Path(folder), name, for_search=True)
         found = {peer: search(validation, peer, choices) for peer, choices in searches[name].items()}
-        BEST.write_text(HEADING + tomli_w.dumps((tomllib.loads(BEST.read_text()) if BEST.exists() else {}) | {name: found}))
+        BEST.write_text(
+            HEADING + tomli_w.dumps((tomllib.loads(BEST.read_text()) if BEST.exists() else {}) | {name: found})
+        )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from figures import DAY, Blocks, load, table, trained_on_ml_1m
 from timing import PLOTREC, measure
 
 import plotrec
-from corpora.dataset import events_of
+from corpora.logs import events_of
 from plotrec.evaluation.list_metrics import score_lists
 
 TEST_DAYS, ADDED_DAYS = 60, 30

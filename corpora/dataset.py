@@ -14,22 +14,22 @@ from numpy.typing import NDArray
 
 from corpora import schemas
 from corpora.attributes import attribute_columns, kind_of
+from corpora.census import Census
 from corpora.cleaning import year_in_title
-from corpora.errors import InputError
+from corpora.errors import InputError, worded
 from corpora.events import Events
 from corpora.ids import Ids
 from corpora.item_vectors import open_vectors
 from corpora.joins import joined
+from corpora.logs import EVENT_COLUMNS, open_log
 from corpora.reading import Bounds, ColumnNames, Reading
-from corpora.row_checks import totals
 from corpora.scale import Scale
-from corpora.scale_checks import check_ratings
-from corpora.tables import Source, Table, check_named_columns, open_table
-from corpora.values import refuse
+from corpora.shares import HERE, Shares, Workers
+from corpora.tables import Source, check_named_columns, open_table
 
 log = logging.getLogger(__name__)
 
-_EVENT_COLUMNS = ("rating", "weight", "timestamp")
+_LONGEST_HISTORY = 1e7
 _NONE = pd.DataFrame()
 
 
@@ -49,6 +49,7 @@ class Dataset:
         encoding: that of the text files, if it is not UTF-8, UTF-16 or Windows-1252.
         ignore_columns: columns of `items` to leave out.
         name: what results and saved models call this data.
+        workers: those of `plotrec.connect`. They keep the events, and read them too from a folder of Parquet parts.
     """
 
     def __init__(
@@ -65,17 +66,16 @@ class Dataset:
         encoding: str | None = None,
         ignore_columns: Iterable[str] | None = None,
         name: str = "data",
+        workers: Workers | None = None,
     ) -> None:
         self.name, self.is_generated = name, False
         self.reading = Reading.of(columns, scale, unrated, encoding, ignore_columns)
-        tables = {"ratings": open_events(ratings, self.reading)}
-        events = tables["ratings"].frame
-        if events.empty:
-            raise InputError(f"{tables['ratings'].name} holds no ratings. Add rows of user, item, rating.")
-        if "rating" in events:
-            check_ratings(events["rating"], tables["ratings"].locate, self.reading.scale)
-        refuse_totals(tables["ratings"])
-        self.user_ids, self.item_ids = (Ids.union(events[key].cat.categories) for key in schemas.ID_COLUMNS)
+        opened = open_log(ratings, self.reading, workers or HERE)
+        tables, self.user_ids, self.item_ids = (
+            {"ratings": opened.table},
+            Ids.union(opened.users),
+            Ids.union(opened.items),
+        )
         sides = (schemas.CATALOGUE, schemas.PLOTS, schemas.VECTORS, schemas.USERS)
         beside = {schema.name: pd.DataFrame() for schema in sides}
         for source, schema in zip((items, plots, item_vectors, users), sides, strict=True):
@@ -96,29 +96,72 @@ class Dataset:
             roles["item vectors"] = dict.fromkeys(tables["item vectors"].columns.keys() - {"item"}, "number")
         self.columns_read = {name: table.report(roles.get(name, {})) for name, table in tables.items()}
         self.users = beside["users"].reindex(self.user_ids.names).fillna("").sort_index(axis="columns")
-        self.events = events_of(events, self.user_ids, self.item_ids).by_pair()
-        if _is_filled_in(self.events):
+        self.shares = opened.shares(self.user_ids, self.item_ids)
+        if self.census.is_filled_in:
             log.warning("Every user has a 0 or a 1 for every item. So a 1 is read as a click, and a 0 as no event.")
-            self.events = replace(self.events.take(self.events.values == 1), ratings=None)
+            self._hold(self.shares.map(lambda events: replace(events.take(events.values == 1), ratings=None)))
 
     def take(self, chosen: NDArray[np.bool_]) -> "Dataset":
         """The same catalogue and users, with only the events that the mask marks."""
         return self.with_events(self.events.take(chosen))
 
     def with_events(self, events: Events) -> "Dataset":
+        return self.with_shares(Shares.of(events))
+
+    def with_shares(self, shares: Shares[Events]) -> "Dataset":
         changed = copy.copy(self)
-        changed.events = events
-        vars(changed).pop("ratings", None)
+        changed._hold(shares)
         return changed
 
-    @cached_property
+    def _hold(self, shares: Shares[Events]) -> None:
+        self.shares = shares
+        for name, member in vars(Dataset).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+
+    @property
+    def events(self) -> Events:
+        return self._whole(self.shares)
+
+    @property
     def ratings(self) -> Events:
         """The latest rating of each pair, sorted by user and then by item."""
-        return self.events.latest_ratings()
+        return self._whole(self.rating_shares)
+
+    def _whole(self, shares: Shares[Events]) -> Events:
+        if not shares.is_whole:
+            raise InputError(
+                "These events lie on a cluster's workers, where mkcnn-nmf and nmf can be trained. For all else, leave "
+                f"{worded('--scheduler', 'workers=')} out."
+            )
+        return next(shares.each(lambda events: events))
+
+    @cached_property
+    def rating_shares(self) -> Shares[Events]:
+        return self.shares.map(Events.latest_ratings)
+
+    @cached_property
+    def census(self) -> Census:
+        return self.shares.total(Census.of, self.shape)
+
+    @cached_property
+    def time_span(self) -> tuple[float, float] | None:
+        """The first and the last time, if any event has one."""
+        firsts, lasts = zip(*self.shares.each(_time_span), strict=True)
+        return (float(min(firsts)), float(max(lasts))) if min(firsts) <= max(lasts) else None
+
+    @cached_property
+    def has_dates(self) -> bool:
+        """Whether the times lie on one clock. If most users start at the same one, they are places in a history."""
+        first, last = self.time_span or (0, 0)
+        if first == last or last > _LONGEST_HISTORY:
+            return first < last
+        sizes = self.shares.total(lambda e: np.array([len(np.unique(u)) for u in (e.users[e.times == first], e.users)]))
+        return bool(2 * sizes[0] <= sizes[1])
 
     @property
     def has_ratings(self) -> bool:
-        return self.events.ratings is not None
+        return self.census.has_ratings
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -126,19 +169,22 @@ class Dataset:
 
     @property
     def scale(self) -> Scale:
-        return Scale.of(self.ratings.values, self.reading.scale if self.has_ratings else None)
+        census = self.census
+        return Scale.of_levels(census.levels, census.level_counts, self.reading.scale if self.has_ratings else None)
 
     @property
     def user_counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.ratings.users, minlength=len(self.user_ids))
+        return self.census.user_counts
 
     @property
     def item_counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.ratings.items, minlength=len(self.item_ids))
+        return self.census.item_counts
 
     @property
     def item_likes(self) -> NDArray[np.intp]:
-        return np.bincount(self.ratings.items[self.ratings.values >= self.scale.relevant], minlength=len(self.item_ids))
+        if not self.has_ratings:
+            return self.item_counts.copy()
+        return self.rating_shares.total(_likes, self.scale.relevant, len(self.item_ids))
 
     @property
     def has_plot(self) -> NDArray[np.bool_]:
@@ -151,17 +197,13 @@ class Dataset:
         columns = {
             "user": pd.Categorical.from_codes(events.users, pd.Index(self.user_ids.names, dtype=object)),
             "item": pd.Categorical.from_codes(events.items, pd.Index(self.item_ids.names, dtype=object)),
-            **dict(zip(_EVENT_COLUMNS, (events.ratings, events.weights, events.times), strict=True)),
+            **dict(zip(EVENT_COLUMNS, (events.ratings, events.weights, events.times), strict=True)),
         }
         return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
     def fingerprint(self) -> str:
         """Differs if any event does, or anything that is known of an item or a user. The name plays no part."""
-        digest = hashlib.sha256()
-        for name, column in vars(self.events).items():
-            if column is not None:
-                digest.update(name.encode())
-                digest.update(np.ascontiguousarray(column).data)
+        digest = hashlib.sha256(self.shares.total(_digest))
         for table in (self.items, self.users):
             numbers = table.select_dtypes("number")
             digest.update(numbers.to_numpy(np.float32).tobytes())
@@ -178,41 +220,38 @@ class Dataset:
             "users": int(np.count_nonzero(self.user_counts)),
             "items": len(self.item_ids),
             "rated_items": int(np.count_nonzero(counts)),
-            "ratings": len(self.ratings),
-            "events": len(self.events),
-            "repeats": int(np.count_nonzero(~self.events.is_last_of_pair)),
+            "ratings": self.census.ratings,
+            "events": self.census.events,
+            "repeats": self.census.repeats,
             "scale": {"low": scale.low, "high": scale.high, "step": scale.step} if self.has_ratings else None,
             "plot_share_of_rated_items": float(has_plot[counts > 0].mean()),
             "plot_share_of_ratings": float(counts[has_plot].sum() / counts.sum()),
-            "unrated_events": int(np.isnan(self.events.values).sum()),
+            "unrated_events": self.census.unrated,
             "columns": self.columns_read,
             "fingerprint": self.fingerprint(),
         }
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.user_ids):,} users, {len(self.item_ids):,} items, {len(self.ratings):,} ratings"
+        sizes = f"{len(self.user_ids):,} users, {len(self.item_ids):,} items, {self.census.ratings:,} ratings"
         return f"<Dataset {self.name}: {sizes}>"
 
 
-def open_events(source: Source, reading: Reading) -> Table:
-    return open_table(source, schemas.RATINGS.with_reading(reading))
+def _digest(events: Events) -> bytes:
+    digest = hashlib.sha256()
+    for name, column in vars(events).items():
+        if column is not None:
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(column).data)
+    return digest.digest()
 
 
-def refuse_totals(events: Table) -> None:
-    for key in schemas.ID_COLUMNS:
-        refuse(
-            totals(events.frame[key]), events.frame[key], events.locate, "{} is a total, not an event. Remove the row."
-        )
+def _time_span(events: Events) -> tuple[float, float]:
+    times = np.zeros(0) if events.times is None else events.times
+    return np.fmin.reduce(times, initial=np.inf), np.fmax.reduce(times, initial=-np.inf)
 
 
-def _is_filled_in(events: Events) -> bool:
-    """Whether this is a table of purchases that was melted with its zeros. A dislike is never given to everything."""
-    if events.ratings is None or not 0 < np.count_nonzero(events.ratings == 1) == np.count_nonzero(
-        events.ratings
-    ) < len(events):
-        return False
-    users, items = (np.count_nonzero(np.bincount(side)) for side in (events.users, events.items))
-    return bool(min(users, items) > 2 and len(events) == users * items and events.is_last_of_pair.all())
+def _likes(events: Events, relevant: float, size: int) -> NDArray[np.intp]:
+    return np.bincount(events.items[events.values >= relevant], minlength=size)
 
 
 def catalogue_table(
@@ -226,9 +265,3 @@ def catalogue_table(
     from_titles = items["title"].map(year_in_title).astype(float)
     items.insert(4, "year", details["year"].fillna(from_titles) if "year" in details else from_titles)
     return pd.concat([items, vectors], axis="columns") if len(vectors.columns) else items
-
-
-def events_of(table: pd.DataFrame, user_ids: Ids, item_ids: Ids) -> Events:
-    """In the table's order."""
-    optional = (table[name].to_numpy() if name in table and table[name].count() else None for name in _EVENT_COLUMNS)
-    return Events(user_ids.find_column(table["user"]), item_ids.find_column(table["item"]), *optional)

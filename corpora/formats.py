@@ -6,6 +6,7 @@ import os
 import re
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -37,6 +38,10 @@ def read_file(file: File, schema: Schema) -> Cells:
     if content.startswith(_WORKBOOKS):
         return _read_workbook(content, file, schema)
     return _read_json(content, file, schema) if _JSON.match(content) else read_delimited(content, file, schema)
+
+
+def read_part(part: File, folder: File, schema: Schema) -> Cells:
+    return replace(_read_parquet([part], folder, schema), locate=lambda row: f"{part}, row {row + 1}")
 
 
 def parquet_parts(folder: File) -> list[File]:
@@ -77,7 +82,8 @@ def _read_parquet(parts: list[File], file: File, schema: Schema, content: bytes 
             columns = schema.select(header, str(file))
             database.execute(f"CREATE TABLE cells AS SELECT {_numbered(columns)} {query}", named)
         except duckdb.Error as error:
-            raise InputError(f"{file} is not a readable Parquet file. Export it again.") from error
+            culprit = parts[0] if len(parts) == 1 else file
+            raise InputError(f"{culprit} is not a readable Parquet file. Export it again.") from error
         return Cells(fetch_cells(database, columns), header, columns, lambda row: f"{file}, row {row + 1}")
 
 

@@ -20,7 +20,12 @@ class Scale:
 
     @classmethod
     def of(cls, ratings: NDArray[np.floating], bounds: tuple[float, float] | None = None) -> "Scale":
-        levels, counts = np.unique(ratings, return_counts=True)
+        return cls.of_levels(*np.unique(ratings, return_counts=True), bounds)
+
+    @classmethod
+    def of_levels(
+        cls, levels: NDArray[np.floating], counts: NDArray[np.integer], bounds: tuple[float, float] | None
+    ) -> "Scale":
         # Through text, so that float32's 0.1 stays 0.1.
         low, high = bounds or (float(str(levels[0])), float(str(levels[-1])))
         if not 1 < len(levels) <= _MOST_LEVELS:

@@ -14,8 +14,13 @@ _RARE = 0.005
 _ENOUGH_RATINGS = 30
 
 
-def check_ratings(ratings: pd.Series, locate: Locate, bounds: tuple[float, float] | None) -> None:
-    """With `bounds`, the user has said what the scale is, and nothing is guessed."""
+def check_ratings(
+    ratings: pd.Series, locate: Locate, bounds: tuple[float, float] | None, tally: pd.Series | None = None
+) -> None:
+    """With `bounds`, the user has said what the scale is, and nothing is guessed.
+
+    `tally` counts each rating in the whole log, if these are only a part of it.
+    """
     unrated = f'If it means "not rated", give {worded("--unrated VALUE", "unrated=")}.'
     if bounds:
         is_outside = (ratings < np.float32(bounds[0])) | (ratings > np.float32(bounds[1]))
@@ -26,7 +31,7 @@ def check_ratings(ratings: pd.Series, locate: Locate, bounds: tuple[float, float
             f"the rating {{}} is off the scale of {bounds[0]:g} to {bounds[1]:g}. Correct it. {unrated}",
         )
         return
-    tally = ratings.value_counts(sort=False).sort_index()
+    tally = (ratings.value_counts(sort=False) if tally is None else tally).sort_index()
     levels, counts = tally.index.to_numpy(float), tally.to_numpy()
     if len(levels) < 2:
         return

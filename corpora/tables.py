@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -29,7 +29,6 @@ _PARSERS: dict[str, Callable[[pd.Series, Locate], Any]] = {
     "item": values.ids,
     "rating": values.ratings,
     "weight": values.weights,
-    "timestamp": values.timestamps,
     "genres": values.genres,
     "year": values.years,
     "edition year": values.years,
@@ -67,14 +66,21 @@ def read_cells(source: Source, schema: Schema) -> Cells:
         from corpora.frames import read_frame
 
         cells = read_frame(source, name_of(source, schema), schema)
+    return checked_rows(cells)
+
+
+def checked_rows(cells: Cells) -> Cells:
     cells = row_checks.without_repeated_headers(cells)
     row_checks.refuse_broken_rows(cells)
     return cells
 
 
 def open_table(source: Source, schema: Schema) -> Table:
-    cells = read_cells(source, schema)
-    table = Table(_parse(cells, schema), cells.header, cells.columns, cells.locate, name=name_of(source, schema))
+    return table_of(read_cells(source, schema), name_of(source, schema), schema)
+
+
+def table_of(cells: Cells, name: str, schema: Schema, time_extent: Sequence[float] = ()) -> Table:
+    table = Table(_parse(cells, schema, time_extent), cells.header, cells.columns, cells.locate, name=name)
     if not schema.one_row_each:
         return table
     others = table.frame.columns.difference(list(schema.aliases)) if schema.name == ITEMS.name else ()
@@ -106,7 +112,7 @@ def read_names(path: Path, encoding: str | None = None, of: Schema = ITEMS) -> l
     return list(read_table(path, schema)[key])
 
 
-def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
+def _parse(cells: Cells, schema: Schema, time_extent: Sequence[float]) -> pd.DataFrame:
     frame = cells.frame
     if ML_100K_GENRES[0] in frame and "title" in frame:
         flags = frame[ML_100K_GENRES] == "1"
@@ -116,7 +122,8 @@ def _parse(cells: Cells, schema: Schema) -> pd.DataFrame:
             names = frame[column].str.replace(r"^([^,|]*)$", lambda names: "|".join(names[1].split()), regex=True)
             frame = frame.assign(**{column: names})
     optional_ids = set(ID_COLUMNS) - set(schema.required)
-    parsers = {column: _PARSERS.get(column, values.texts) for column in schema.aliases.keys() - optional_ids}
+    known = _PARSERS | {"timestamp": lambda cells, locate: values.timestamps(cells, locate, time_extent)}
+    parsers = {column: known.get(column, values.texts) for column in schema.aliases.keys() - optional_ids}
     other = values.attributes if schema.name == ITEMS.name else values.texts
     parsed = {column: parsers.get(column, other)(frame[column], cells.locate) for column in frame}
     if "rating" in parsed.keys() & schema.aliases.keys():

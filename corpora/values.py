@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
@@ -132,8 +132,11 @@ def as_numbers(values: pd.Series) -> NDArray[np.float64]:
     return values.to_numpy(dtype=float, na_value=np.nan)
 
 
-def timestamps(values: pd.Series, locate: Locate) -> NDArray[np.float64]:
-    """Seconds since 1970 in UTC, and NaN where the time is not given."""
+def timestamps(values: pd.Series, locate: Locate, extent: Sequence[float] = ()) -> NDArray[np.float64]:
+    """Seconds since 1970 in UTC, and NaN where the time is not given.
+
+    The least and the greatest number show their unit. `extent` has those of the whole log, if this is only a part.
+    """
     if pd.api.types.is_datetime64_any_dtype(values):
         return _seconds(pd.to_datetime(values, utc=True))
     if not pd.api.types.is_numeric_dtype(values):
@@ -145,7 +148,7 @@ def timestamps(values: pd.Series, locate: Locate) -> NDArray[np.float64]:
     given = numbers[~np.isnan(numbers)] if values.hasnans else numbers
     if not len(given):
         return numbers
-    earliest, latest = given.min(), given.max()
+    earliest, latest = extent or (given.min(), given.max())
     if _SPREADSHEET_DAYS[0] < earliest and latest < _SPREADSHEET_DAYS[1]:
         return (numbers - _SPREADSHEET_1970) * _DAY
     if earliest >= 1900_01_01 and latest <= 2099_12_31:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from plotrec.models.base import Model
     from plotrec.models.registry import configure
     from plotrec.recommender.recommender import Recommender
-    from plotrec.recommender.training import train
+    from plotrec.recommender.training import connect, train
     from scrapers.datasets import load
 
 __version__ = "0.1.0"
@@ -28,6 +28,7 @@ __all__ = [
     "Tuning",
     "UnknownId",
     "configure",
+    "connect",
     "evaluate",
     "load",
     "locked",
@@ -47,6 +48,7 @@ _HOMES = {
     "Model": "plotrec.models.base",
     "Tuning": "plotrec.evaluation.tuning",
     "configure": "plotrec.models.registry",
+    "connect": "plotrec.recommender.training",
     "evaluate": "plotrec.evaluation.experiment",
     "load": "scrapers.datasets",
     "locked": "corpora.atomic",

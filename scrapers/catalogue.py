@@ -9,8 +9,9 @@ from dataclasses import replace
 import pandas as pd
 
 from corpora import schemas
-from corpora.dataset import catalogue_table, open_events
+from corpora.dataset import catalogue_table
 from corpora.errors import InputError
+from corpora.logs import open_events
 from corpora.progress import Progress
 from corpora.reading import Reading
 from corpora.sources import open_files

@@ -10,10 +10,12 @@ from corpora.atomic import PathLike
 from corpora.dataset import Dataset
 from corpora.errors import InputError, option
 from corpora.files import File
+from corpora.logs import placed
 from corpora.progress import Progress, silent
 from corpora.reading import Bounds, ColumnNames, Reading
 from corpora.sample import sample
 from corpora.schemas import USERS
+from corpora.shares import Workers
 from corpora.sources import open_files, unread_tables
 from corpora.tables import Source, read_cells
 from scrapers import movielens
@@ -36,6 +38,7 @@ def load(
     encoding: str | None = None,
     ignore_columns: Iterable[str] | None = None,
     progress: Progress | None = None,
+    workers: Workers | None = None,
 ) -> Dataset:
     """Load a MovieLens release by name, `"sample"`, a folder, a zip, or one ratings file.
 
@@ -59,7 +62,8 @@ def load(
             raise InputError(
                 f"{option(name)} does not go with the sample. Say which ratings it is for: {option('data', 'PATH')}."
             )
-        return sample()
+        whole = sample()
+        return whole.with_shares(placed(whole.events, workers)) if workers else whole
     with open_source(data, progress or silent) as found:
         if "ratings" not in found:
             raise InputError(
@@ -81,7 +85,7 @@ def load(
         if "users" in found and "users" not in given:
             _drop_if_unreadable(found, Reading.of(**reading))
         tables = {kind: given.get(kind, found.get(kind)) for kind in ("items", "users", "plots", "item_vectors")}
-        return Dataset(found["ratings"], **tables, **reading, name=Path(data).resolve().name)
+        return Dataset(found["ratings"], **tables, **reading, name=Path(data).resolve().name, workers=workers)
 
 
 def _drop_if_unreadable(found: dict[str, File], reading: Reading) -> None:

@@ -54,3 +54,19 @@ def client_of(model):
 
     model.save("served.plotrec")
     return TestClient(create_app(ModelFile(Path("served.plotrec"))))
+
+
+def tiny_encoder(data, folder):
+    """A sentence encoder of random weights."""
+    import tokenizers
+    import torch
+    import transformers
+
+    tokenizer = tokenizers.BertWordPieceTokenizer()
+    tokenizer.train_from_iterator(data.items["plot"], min_frequency=1, show_progress=False)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
+    config = transformers.BertConfig(vocab_size=tokenizer.get_vocab_size(), **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    tokenizer.save(f"{folder}/tokenizer.json")
+    return folder

@@ -2,16 +2,12 @@
 
 import dataclasses
 import json
-import subprocess
-import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 from sklearn.metrics import roc_auc_score
 
 import plotrec
@@ -21,7 +17,8 @@ from plotrec.evaluation import checkpoints, statistics
 from plotrec.evaluation.metrics import Thresholds, rating_metrics
 from plotrec.evaluation.splits import SPLITS, make_folds
 from plotrec.models.baselines.pmf import Pmf
-from tests.support import QUICK, free_port, wait_for_port
+from tests.clusters import cluster
+from tests.support import QUICK
 
 MODELS = ["bias", "pmf", "mkcnn-nmf"]
 
@@ -176,25 +173,8 @@ def test_local_jobs_give_the_same_scores(data):
 
 
 @pytest.mark.system
-def test_a_real_cluster_survives_the_loss_of_a_worker(data, tmp_path, monkeypatch):
-    address = f"tcp://127.0.0.1:{(port := free_port())}"
-    with ExitStack() as stack:
-
-        def start(name, *arguments):
-            (tmp_path / name).mkdir()
-            monkeypatch.setenv("PLOTREC_HOME", str(tmp_path / name))
-            command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", "--no-dashboard"]
-            process = stack.enter_context(
-                subprocess.Popen([*command, "--dashboard-address=127.0.0.1:0"], cwd=tmp_path / name)
-            )
-            stack.callback(process.kill)
-            return process
-
-        start("scheduler", "scheduler", f"--port={port}")
-        wait_for_port(port)
-        workers = [start(name, "worker", address, "--nthreads=1", "--no-nanny", "--local-directory=.") for name in "ab"]
-        client = stack.enter_context(Client(address))
-        client.wait_for_workers(2, timeout=60)
+def test_a_real_cluster_survives_the_loss_of_a_worker(data):
+    with cluster(2) as (address, workers, client):
 
         def kill_one(stage, done, total):
             if done == 2:

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from plotrec.core.history import History
-from plotrec.solvers.item_neighbours import ItemNeighbours, by_distance
+from plotrec.core.log import Log
+from plotrec.solvers.item_neighbours import ItemNeighbours
 from plotrec.solvers.item_weights import ItemWeights
+from plotrec.solvers.neighbour_counts import by_distance, by_order, by_words
 from plotrec.solvers.next_item import next_item_moments, next_item_weights
 
 seeds = st.integers(0, 99)
@@ -60,9 +62,7 @@ def test_neighbours_are_the_largest_entries_of_the_whole_table(seed):
     rng = np.random.default_rng(seed)
     words = sparse.random(12, 9, 0.4, "csr", np.float32, rng)
     products = (words @ words.T).toarray() * (1 - np.eye(12))
-    np.testing.assert_allclose(
-        ItemNeighbours.by_product(words, words, 3, 2).weights, -np.sort(-products)[:, :3], atol=2e-3
-    )
+    np.testing.assert_allclose(by_words(words, 3, 2).weights, -np.sort(-products)[:, :3], atol=2e-3)
 
     log, after = histories(rng, 20, 12), np.zeros((12, 12))
     for items in (log.items[log.span(user)] for user in range(20)):
@@ -70,7 +70,7 @@ def test_neighbours_are_the_largest_entries_of_the_whole_table(seed):
             after[items[first], items[second]] += 0.6 ** (second - first - 1)
     counts = np.bincount(log.items, minlength=12) + 3
     expected = (after + 0.25 * after.T) / counts[:, None] ** 0.5 / counts**0.3
-    np.testing.assert_allclose(dense(ItemNeighbours.by_order(log, 12, 0.6, 0.25, 12, 2), 12), expected, atol=2e-3)
+    np.testing.assert_allclose(dense(by_order(Log.of(log), counts - 3, 0.6, 0.25, 12, 2), 12), expected, atol=2e-3)
 
 
 def test_the_next_item_moments_are_those_of_the_decayed_histories():
@@ -80,7 +80,7 @@ def test_the_next_item_moments_are_those_of_the_decayed_histories():
         state = 0.6 * state + np.eye(6)[item]
         gram += np.outer(state, state)
     assert by_distance(0.6)[-1] < 0.01
-    found = next_item_moments(np.array([0, 4000]), items, 6, 0.6)
+    found = next_item_moments(Log.of(History(np.array([0, 4000]), items)), np.arange(6), 0.6)
     np.testing.assert_allclose(found[0], gram, rtol=0.01)
     np.testing.assert_allclose(found[1], targets + 0.35 * targets.T, rtol=0.01)
 

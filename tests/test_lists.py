@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 import plotrec
+from plotrec.core.log import Log
 from plotrec.core.runtime import Runtime
 from plotrec.encoders.features import Features
 from plotrec.evaluation.splits import make_folds
 from plotrec.models import registry
 from plotrec.ranking.cuts import cuts
-from plotrec.ranking.fitting import list_settings, sources_before
+from plotrec.ranking.fitting import before, list_settings, sources_before
 from plotrec.ranking.source_fitting import SourceFit
 from tests.support import QUICK, client_of, write
 from tests.test_cases import CASES
@@ -103,23 +104,25 @@ def test_events_after_a_cut_change_nothing_fitted_before_it(data, goal):
     config, runtime = registry.configure("nmf", **SETTINGS | {"goal": goal}), Runtime()
     model = plotrec.train(data, "bias")
     log = model.users.log
-    settings = list_settings(config, data, log)
-    cut = next(cuts(log, log.values >= 4, settings, log.times.max(), 3000, runtime.rng()))
+    settings = list_settings(config, data, Log.of(log))
+    cut = next(cuts(Log.of(log), data.scale, settings, log.times.max(), 3000, runtime.rng()))
+    (is_before,) = cut.is_before(Log.of(log)).handles
 
     def fitted(is_changed):
         changed = replace(
             log, items=np.where(is_changed, 7, log.items), ratings=np.where(is_changed, np.float32(1), log.values)
         )
         fit = SourceFit(settings, model.items, data.scale, None, runtime)
-        return sources_before(cut, config, fit, data, Features.of(data, runtime), changed).to_arrays()
+        earlier = before(Log.of(changed), cut.is_before(Log.of(changed)))
+        return sources_before(cut.now, earlier, config, fit, data, Features.of(data, runtime)).to_arrays()
 
     clean = fitted(False)
-    np.testing.assert_equal(fitted(~cut.is_before), clean)
+    np.testing.assert_equal(fitted(~is_before), clean)
     with pytest.raises(AssertionError):
-        np.testing.assert_equal(fitted(np.arange(5000) == np.argmax(cut.is_before)), clean)
-    before = set(zip(log.owners[cut.is_before], log.items[cut.is_before], strict=True))
+        np.testing.assert_equal(fitted(np.arange(5000) == np.argmax(is_before)), clean)
+    known = set(zip(log.owners[is_before], log.items[is_before], strict=True))
     assert len(cut.targets.items)
-    assert before.isdisjoint(zip(cut.users[cut.targets.owners], cut.targets.items, strict=True))
+    assert known.isdisjoint(zip(cut.users[cut.targets.owners], cut.targets.items, strict=True))
 
 
 def test_a_visitor_gets_what_a_known_user_with_that_history_would(learned):

@@ -12,6 +12,7 @@ from scipy.optimize import approx_fprime
 import plotrec
 from corpora.clauses import clauses
 from plotrec.ranking.new_item_fitting import fit_ties
+from plotrec.ranking.trends import ItemCounts
 from plotrec.solvers.neighbour_weights import Weighting, squared_error
 from tests.support import QUICK, client_of
 from tests.test_lists import SETTINGS, fashions
@@ -91,7 +92,8 @@ def test_an_items_own_events_have_no_part_in_its_ties(trained):
     }
     without = log.where(~np.isin(log.items, items))
     first, second = (
-        fit_ties(items, *given, trained.reader(), 1).to_arrays() for given in ((log, columns), (without, changed))
+        fit_ties(items, events, ItemCounts(known, items), trained.reader(), 1).to_arrays()
+        for events, known in ((log, columns), (without, changed))
     )
     np.testing.assert_equal(first, second)
 

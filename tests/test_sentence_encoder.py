@@ -17,7 +17,7 @@ from plotrec.core.runtime import Runtime
 from plotrec.encoders.networks.pretrained import Pretrained
 from scrapers.hub import FILES, network_files
 from tests.servers import Reply
-from tests.support import QUICK, rmse, write
+from tests.support import QUICK, rmse, tiny_encoder, write
 from tests.test_gpu import pytestmark as NEEDS_GPU
 
 SETTINGS = QUICK["mkcnn-nmf"] | {"kernels": "sentence", "watched_items": 0}
@@ -25,18 +25,7 @@ SETTINGS = QUICK["mkcnn-nmf"] | {"kernels": "sentence", "watched_items": 0}
 
 @pytest.fixture(scope="module")
 def tiny(data, tmp_path_factory):
-    import tokenizers
-    import transformers
-
-    folder, tokenizer = tmp_path_factory.mktemp("tiny"), tokenizers.BertWordPieceTokenizer()
-    tokenizer.train_from_iterator(data.items["plot"], min_frequency=1, show_progress=False)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
-    transformers.BertModel(transformers.BertConfig(vocab_size=tokenizer.get_vocab_size(), **sizes)).save_pretrained(
-        folder
-    )
-    return folder
+    return tiny_encoder(data, tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture
@@ -46,7 +35,7 @@ def reads(monkeypatch):
     monkeypatch.setattr(
         Pretrained,
         "read_in_parts",
-        lambda self, texts, runtime: counts.append(len(texts)) or read(self, texts, runtime),
+        lambda self, texts, *rest: counts.append(len(texts)) or read(self, texts, *rest),
     )
     return counts
 

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
+from corpora.events import Events
+from corpora.shares import Shares
 from plotrec.solvers import random
 from plotrec.solvers.biases import fit_biases
 from plotrec.solvers.multiplicative import multiplicative_nmf, update_side
@@ -113,7 +115,7 @@ def test_multiplicative_updates_stop_at_the_threshold():
 def test_biases_match_ridge_regression_at_their_own_shrinkage():
     users, items, noise, left, right = problem(0, 60, 40, 1)
     ratings = 3 + left[users, 0] + 2 * right[items, 0] + 0.5 * noise
-    biases = fit_biases(users, items, ratings, (60, 40))
+    biases = fit_biases(Shares.of(Events(users, items, ratings)), (60, 40))
     design = np.hstack([np.eye(60)[users], np.eye(40)[items]])
     pull = np.repeat([biases.user_shrinkage, biases.item_shrinkage], [60, 40])
     expected = np.linalg.solve(design.T @ design + np.diag(pull), design.T @ (ratings - ratings.mean()))

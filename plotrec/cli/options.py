@@ -13,6 +13,7 @@ from typer import Argument, Option
 from corpora.errors import InputError
 
 if TYPE_CHECKING:
+    from corpora import shares
     from corpora.dataset import Dataset
     from plotrec.recommender.recommender import Recommender
 
@@ -118,13 +119,13 @@ class Data:
         found = files_in(folder).values() if self.data and folder.is_dir() else ()
         return [*vars(self).values(), *map(str, found)]
 
-    def load(self, columns: Columns) -> "Dataset":
+    def load(self, columns: Columns, workers: "shares.Workers | None" = None) -> "Dataset":
         """Load the data, and show what it holds before any fitting starts."""
         from plotrec.cli.display import describe, note, progress_bars
         from scrapers.datasets import load
 
         with progress_bars() as progress:
-            dataset = load(**vars(self), **columns.arguments(), progress=progress)
+            dataset = load(**vars(self), **columns.arguments(), progress=progress, workers=workers)
         note(describe(dataset.summary()))
         return dataset
 

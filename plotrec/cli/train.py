@@ -1,6 +1,7 @@
 """`plotrec train` and `plotrec models`."""
 
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,13 @@ def train(
     fitting: options.Fitting,
     model: options.ModelName = None,
     out: Annotated[Path, Option(help="Where to save the model.")] = Path("model.plotrec"),
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Keep the events on this Dask cluster's workers, which read a folder of Parquet parts.",
+        ),
+    ] = None,
 ) -> None:
     """Fit a model on all the ratings, and save it."""
     import plotrec
@@ -25,10 +33,13 @@ def train(
     configured, arguments = fitting.arguments()
     name = model or configured or registry.DEFAULT
     registry.configure_all([name], arguments["settings"])
-    dataset = source.load(columns)
-    started = time.perf_counter()
-    with progress_bars() as progress:
-        trained = plotrec.train(dataset, name, progress=progress, **arguments)
+    with plotrec.connect(scheduler) if scheduler else nullcontext() as workers:
+        dataset = source.load(columns, workers)
+        started = time.perf_counter()
+        with progress_bars() as progress:
+            trained = plotrec.train(dataset, name, progress=progress, **arguments)
+    origin = "the generated sample" if dataset.is_generated else dataset.name
+    del dataset  # saving needs the room
     with plotrec.locked(out):  # or an `add` that is under way would write the old model over this one
         trained.save(out)
     if any(trained.kernel_weights.values()):
@@ -44,7 +55,6 @@ def train(
             else "fixed weights" + ", for want of data to learn better ones" * bool(trained.info["settings"]["queries"])
         )
         print(f"Lists aim at goal={trained.goal}, with {weights}.")
-    origin = "the generated sample" if dataset.is_generated else dataset.name
     print(
         f"Trained {name} on {origin} in {time.perf_counter() - started:.1f} s. "
         f"Saved {out} ({out.stat().st_size / 1e6:.1f} MB)."

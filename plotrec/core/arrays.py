@@ -24,7 +24,7 @@ def at(array: NDArray[Any], positions: Positions) -> NDArray[Any]:
 
 
 def compact(positions: Positions) -> Positions:
-    return positions.astype(np.uint16 if positions.max(initial=0) < 2**16 else np.int32)
+    return positions.astype(np.uint16 if positions.max(initial=0) < 2**16 else np.int32, copy=False)
 
 
 def replacing(old: NDArray[Any], rows: Positions, new: Any) -> NDArray[Any]:

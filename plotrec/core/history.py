@@ -1,15 +1,17 @@
 """Events grouped by user, in the compact form that a model keeps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from corpora.events import Events
+from corpora.events import BLOCK, Events
 from corpora.ids import ABSENT
+from corpora.scale import Scale
 from plotrec.core.arrays import Arrays, Mask, Positions, compact, places_among, replacing
 
 _TYPES: dict[str, tuple[type, ...]] = {  # the type to compute in, and then smaller ones to keep exact values in
@@ -41,6 +43,40 @@ class History:
         counts = np.bincount(events.users, minlength=users)
         return cls.of(counts, events.items, ratings=events.ratings, weights=events.weights, times=events.times)
 
+    @classmethod
+    def in_order(cls, events: Events, users: int) -> "History":
+        """From events that are sorted by pair."""
+        order, counts = events.time_order(), np.diff(events.users.searchsorted(np.arange(users + 1, dtype=np.int32)))
+        return cls.of(counts, events.items[order], **{name: getattr(events, name)[order] for name in events.columns})
+
+    @staticmethod
+    def joined(starts: NDArray[np.int64], parts: Sequence["History"]) -> "History":
+        """The entries of `parts`, end to end. Of those that have no weights, each weighs 1."""
+        if len(parts) == 1:
+            return replace(parts[0], starts=starts)
+        if any(part.weights is not None for part in parts):
+            parts = [replace(p, weights=np.ones(len(p.items), np.uint8)) if p.weights is None else p for p in parts]
+        names = ["items", *parts[0]._columns()]
+        return History(starts, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+
+    def blocks(self) -> Iterator["History"]:
+        """Runs of its rows, each numbered from 0. They are views."""
+        edges = np.unique([0, *self.starts.searchsorted(np.arange(BLOCK, len(self.items), BLOCK)), len(self)])
+        for first, end in pairwise(edges) if len(edges) > 2 else ():
+            span = slice(self.starts[first], self.starts[end])
+            columns = {name: column[span] for name, column in self._columns().items()}
+            yield History(self.starts[first : end + 1] - span.start, self.items[span], **columns)
+        if len(edges) <= 2:
+            yield self
+
+    def blockwise(self, change: Callable[["History"], "History"]) -> "History":
+        """`change` keeps the rows, and treats each by itself."""
+        blocks = list(self.blocks())
+        changed = list(map(change, blocks))
+        if all(new is old for new, old in zip(changed, blocks, strict=True)):
+            return self
+        return History.joined(np.cumsum(np.concatenate([[0], *(block.counts for block in changed)])), changed)
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -60,6 +96,12 @@ class History:
             np.ones(len(self.items), np.float32)
             if self.ratings is None
             else self.ratings.astype(np.float32, copy=False)
+        )
+
+    def to_events(self) -> Events:
+        """Their ratings alone."""
+        return Events(
+            np.repeat(np.arange(len(self), dtype=np.int32), self.counts), self.items.astype(np.int32), self.values
         )
 
     def span(self, user: int) -> slice:
@@ -110,6 +152,9 @@ class History:
 
     def distinct(self) -> "History":
         """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights."""
+        return self.blockwise(History._distinct)
+
+    def _distinct(self) -> "History":
         keys = self.owners << 32 | self.items
         if ((ordered := np.sort(keys))[1:] != ordered[:-1]).all():
             return self
@@ -174,7 +219,13 @@ class History:
         return cls(saved["starts"], saved["items"], saved.get("ratings"), saved.get("weights"), saved.get("times"))
 
 
+def is_liked(history: History, scale: Scale | None) -> Mask:
+    """An event without a rating is taken for a good sign, as a click is."""
+    return ~(history.values < np.float32(scale.relevant)) if scale else np.ones(len(history.items), bool)
+
+
 def _narrowest(name: str, column: NDArray[Any]) -> NDArray[Any]:
     with np.errstate(invalid="ignore", over="ignore"):
-        smaller: Any = (column.astype(kind) for kind in _TYPES[name][1:])
-        return next((kept for kept in smaller if np.array_equal(kept, column, equal_nan=True)), column)
+        blocks = np.array_split(column, len(column) // BLOCK + 1)
+        exact = (k for k in _TYPES[name][1:] if all(np.array_equal(b.astype(k), b, equal_nan=True) for b in blocks))
+        return column.astype(next(exact, column.dtype), copy=False)

@@ -1,8 +1,11 @@
 """Linear algebra that needs only numpy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plotrec.core.arrays import Arrays, Floats, Positions, Reals
 
@@ -19,6 +22,14 @@ class LinearMap:
 
     def __call__(self, features: Reals) -> Reals:
         return np.nan_to_num(features - self.centre) @ self.coefficients + self.intercept
+
+    def of_blocks(self, blocks: Sequence[Reals], kind: type = np.float32) -> NDArray[Any]:
+        """Of their features side by side, which for a large catalogue would not all fit at once."""
+        result: NDArray[Any] = np.empty((len(blocks[0]), len(self.intercept)), kind)
+        for start in range(0, len(result), _ROWS_STUDIED):
+            rows = slice(start, start + _ROWS_STUDIED)
+            result[rows] = self(np.hstack([block[rows] for block in blocks]))
+        return result
 
     def to_arrays(self) -> Arrays:
         return {"centre": self.centre, "coefficients": self.coefficients, "intercept": self.intercept}

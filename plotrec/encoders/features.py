@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corpora.attributes import Kind, attribute_columns, kind_of, names_in, numbers_in
+from corpora.shares import HERE, Workers
 from corpora.titles import names_of, words_of
 from plotrec.core.arrays import Floats, Halves, Mask, Positions, Reals
 from plotrec.core.catalogue import compress_texts
@@ -67,6 +68,7 @@ class Features:
         items: a row for each item, with the columns of a `Dataset`'s.
         vocabulary: that of a trained model. Without it, one is fitted on these items.
         is_catalogue: whether they are those of training. Only then are their texts' vectors kept on disk.
+        workers: where a sentence encoder reads.
     """
 
     def __init__(
@@ -77,15 +79,24 @@ class Features:
         vocabulary: "Vocabulary | None" = None,
         is_catalogue: bool = False,
         is_generated: bool = False,
+        workers: Workers = HERE,
     ) -> None:
         self.items, self._users, self._vocabulary = items, users, vocabulary
         self._runtime, self._is_catalogue, self.is_generated = runtime or Runtime(), is_catalogue, is_generated
+        self._workers = workers
         self.computed: dict[tuple[Any, ...], Any] = {}
         self.seconds = 0.0
 
     @classmethod
     def of(cls, data: "Dataset", runtime: Runtime) -> "Features":
-        return cls(data.items, data.users, runtime, is_catalogue=True, is_generated=data.is_generated)
+        return cls(
+            data.items,
+            data.users,
+            runtime,
+            is_catalogue=True,
+            is_generated=data.is_generated,
+            workers=data.shares.workers,
+        )
 
     @cached_property
     def packed_plots(self) -> NDArray[np.uint8]:
@@ -177,7 +188,7 @@ class Features:
         cache = VectorCache(network.digest) if self._is_catalogue else None
         known = cache.find(texts) if cache else {}
         if unread := [text for text in texts if text not in known]:
-            for fresh in network.read_in_parts(unread, self._runtime):
+            for fresh in network.read_in_parts(unread, self._runtime, self._workers):
                 known |= fresh
                 if cache:
                     cache.keep(fresh)

@@ -15,6 +15,7 @@ import numpy as np
 from corpora.errors import PlotrecError
 from corpora.home import home
 from plotrec.core.fields import flatten, unflatten
+from plotrec.core.source import source_version
 from plotrec.evaluation.tasks import Outcome, Plan, Task
 from plotrec.models import registry
 from plotrec.storage.model_file import read_model, write_model
@@ -28,10 +29,7 @@ LIBRARIES = ("numpy", "scipy", "numba", "torch", "gensim", "scikit-learn", "nltk
 @cache
 def versions() -> dict[str, str]:
     """Of the libraries that bear on a score, and of our own source."""
-    root = Path(__file__).parents[2]
-    files = sorted(path for package in ("corpora", "scrapers", "plotrec") for path in (root / package).rglob("*.py"))
-    source = _digest(path.read_text(encoding="utf-8") for path in files)[:12]
-    return {"plotrec": f"{version('plotrec')}+{source}"} | {name: version(name) for name in LIBRARIES}
+    return {"plotrec": source_version()} | {name: version(name) for name in LIBRARIES}
 
 
 class Checkpoints:

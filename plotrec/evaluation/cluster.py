@@ -7,16 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
+from distributed import KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
 
-from corpora.errors import InputError, PlotrecError
+from corpora.errors import PlotrecError
+from plotrec.core.cluster import client_of, other_version
 from plotrec.core.runtime import Runtime
-from plotrec.evaluation.checkpoints import versions
+from plotrec.core.source import source_version
 from plotrec.evaluation.tasks import Outcome, Plan, Runner, Task
 
-log = logging.getLogger(__name__)
-
-_CONNECTION_SECONDS = 10
 _one_at_a_time = threading.Lock()  # torch's seed belongs to the whole process
 
 
@@ -24,7 +22,7 @@ class _Delivery(WorkerPlugin):
     """The scheduler hands this to each worker once, also to one that joins later or is restarted."""
 
     def __init__(self, plan: Plan, threads: int | None) -> None:
-        self.plan, self.threads, self.source = plan, threads, versions()["plotrec"]
+        self.plan, self.threads, self.source = plan, threads, source_version()
 
     def setup(self, worker: Any) -> None:
         runtime = Runtime.of(self.plan.seed, self.plan.device, self.threads or worker.state.nthreads, None)
@@ -35,10 +33,8 @@ class _Delivery(WorkerPlugin):
 def _attempt(delivery_name: str, task: Task) -> Outcome | Exception:
     delivery = get_worker().plugins[delivery_name]
     assert isinstance(delivery, _Delivery)
-    if delivery.source != versions()["plotrec"]:
-        return InputError(
-            f"A worker has plotrec {versions()['plotrec']}, not {delivery.source}. Install the same on all."
-        )
+    if delivery.source != source_version():
+        return other_version(source_version(), delivery.source)
     with _one_at_a_time:
         return delivery.runner.attempt(task)
 
@@ -57,12 +53,7 @@ def run_on_workers(
                 silence_logs=logging.CRITICAL,
             )
         )
-        try:
-            client = stack.enter_context(Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False))
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`.") from error
-        if not client.nthreads():
-            log.warning("The scheduler has no workers yet. Start some with `dask worker %s`.", scheduler)
+        client = stack.enter_context(client_of(address))
         name = f"plotrec-{uuid.uuid4().hex}"
         client.register_plugin(_Delivery(plan, None if scheduler else max(1, threads // jobs)), name)
         stack.callback(client.unregister_worker_plugin, name)

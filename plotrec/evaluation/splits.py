@@ -10,10 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corpora.atomic import PathLike, atomic_path
-from corpora.dataset import Dataset, events_of, open_events, refuse_totals
+from corpora.dataset import Dataset
 from corpora.errors import InputError, option
 from corpora.events import Events
 from corpora.ids import ABSENT
+from corpora.logs import events_of, open_events, refuse_totals
 from corpora.scale_checks import check_ratings
 from corpora.tables import Source
 from corpora.title_index import series_codes
@@ -185,7 +186,7 @@ def _next_item(data: Dataset, has_validation: bool) -> Fold:
 def _future(data: Dataset, days: float, has_validation: bool) -> Fold:
     """The log's last days, for the users who were there before them. With validation, as many days before those too."""
     times, events = _times(data, "future"), data.events
-    if not (events.has_dates and days > 0):
+    if not (data.has_dates and days > 0):
         raise InputError(
             "The future split needs times that are dates, and days above 0. For places in a history, try next-item."
         )

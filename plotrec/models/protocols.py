@@ -156,6 +156,20 @@ class Updates(Protocol):
         """With nothing left that shows which items had a rating that `log` lacks."""
 
 
+@dataclass(frozen=True)
+class Unfinished:
+    scorer: Scorer
+    """Without what it keeps of each rating."""
+    finished: Callable[[], Scorer]
+    """Fetches that from the shares."""
+
+
+@runtime_checkable
+class FitsInShares(Protocol):
+    def fit_in_shares(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Unfinished:
+        """As `fit`, but by way of `train.shares` alone, so that the events may lie on a cluster's workers."""
+
+
 @runtime_checkable
 class LearnsLists(Protocol):
     """A model whose lists come from signals and a second stage, and not from its score alone. These are its

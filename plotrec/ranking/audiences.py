@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpora.ids import ABSENT
+from corpora.scale import Scale
 from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
-from plotrec.core.history import History
+from plotrec.core.history import History, is_liked
+from plotrec.core.log import Log
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,16 @@ class Audiences:
     """For each item of the head, the log of its likes at this level over those that its popularity would give."""
 
     @classmethod
-    def fit(cls, attributes: Sequence[Positions], liked: History, row_of: Positions) -> "Audiences":
-        liked, size = liked.where(row_of[liked.items] >= 0), int(row_of.max()) + 1
+    def fit(cls, attributes: Sequence[Positions], log: Log, scale: Scale | None, row_of: Positions) -> "Audiences":
+        size = int(row_of.max()) + 1
+
+        def likes(share: History, codes: Positions) -> Positions:
+            liked = share.where(is_liked(share, scale) & (row_of[share.items] >= 0))
+            return np.bincount(codes[liked.owners] * size + row_of[liked.items], minlength=(codes.max() + 1) * size)
+
         levels, lifts = [], [np.zeros((1, size))]
         for codes in attributes:
-            cells = codes[liked.owners] * size + row_of[liked.items]
-            counts = np.bincount(cells, minlength=(codes.max() + 1) * size).reshape(-1, size)[1:]
+            counts = log.shares.total(likes, codes).reshape(-1, size)[1:]
             expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
             # The counts' spread beyond chance says how far to believe them.
             shrinkage = np.square(expected).sum() / max((np.square(counts - expected) - expected).sum(), 1e-6) + 1

@@ -15,12 +15,13 @@ from plotrec.ranking.new_items import Ties, log_lifts
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.second_stage import SecondStage
 from plotrec.ranking.sources import Sources
+from plotrec.ranking.trends import ItemCounts
 from plotrec.solvers.item_neighbours import ItemNeighbours
 from plotrec.solvers.item_weights import as_matrix
 
 _STAND_INS = 64
 _AUDIENCE_CELLS, _AUDIENCE_RANGE = 4_000_000, (64, 512)
-_EVENTS_STUDIED, _EVENTS_AT_A_CUT = 1_000_000, 300_000
+EVENTS_STUDIED, EVENTS_AT_A_CUT = 1_000_000, 300_000
 _CELLS_AT_ONCE = 2**22
 _PRETENDED_SHARE, _MOST_PRETENDED = 0.2, 1800
 _MOST_ROUNDS = 3
@@ -32,24 +33,13 @@ _QUERIES_FOR_ODDS = 1500
 _STALE_ODDS = 0.1
 
 
-def fit_ties(
-    items: Positions,
-    log: History,
-    columns: dict[str, Floats],
-    reader: ItemReader,
-    threads: int,
-    most_events: int = _EVENTS_STUDIED,
-) -> Ties:
-    """`log` has each pair once. Neither its events of `items` count, nor their entries in the `columns` of counts."""
-    is_new = np.isin(np.arange(len(reader.descriptions)), items)
-    log = log.where(~is_new[log.items])
-    counts = np.bincount(log.items, minlength=len(is_new))
+def fit_ties(items: Positions, sample: History, known: ItemCounts, reader: ItemReader, threads: int) -> Ties:
+    """`sample` has some users' distinct items. Neither its events of `items` count, nor what is `known` of them."""
+    is_new, columns = np.isin(np.arange(len(reader.descriptions)), items), known.columns
+    counts = known.users * ~is_new
     near, weights = reader.stand_ins(items, counts, _STAND_INS, threads)
     shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-9)
-    stand_ins, descriptions = (
-        ItemNeighbours(compact(near), shares.astype(np.float16)),
-        reader.descriptions.astype(np.float32),
-    )
+    stand_ins, descriptions = ItemNeighbours(compact(near), shares.astype(np.float16)), reader.descriptions
 
     def centred(name: str) -> Floats:
         return (columns[name] - columns[name][counts > 0].mean()) * (counts > 0)
@@ -57,10 +47,11 @@ def fit_ties(
     # With more figures of the item alone, a network would learn by heart which of a few hundred items were the hits.
     guesses = {"count by stand-ins": stand_ins.gathered(centred("count")[None])[0]}
     for name in filter(columns.__contains__, ("popularity", "liked share")):
-        guesses[f"{name} by ridge"] = descriptions[items] @ (centred(name) @ descriptions)
-    audience, usual = _audiences(
-        log.select(np.arange(0, len(log), len(log.items) // most_events + 1)), stand_ins, counts, threads
-    )
+        # einsum widens the descriptions a few at a time.
+        guesses[f"{name} by ridge"] = np.einsum(
+            "id,d", descriptions[items], np.einsum("i,id", centred(name), descriptions)
+        )
+    audience, usual = _audiences(sample.where(~is_new[sample.items]), stand_ins, counts, threads)
     used = int(np.count_nonzero(counts))
     return Ties(items, stand_ins, audience, usual, reader.descriptions, guesses, used)
 
@@ -94,8 +85,8 @@ class AtCut:
 
     cut: Cut
     sources: Sources
-    log: History
-    """The events before it, with each pair once."""
+    sample: History
+    """Some users' events before it, with each pair once."""
     is_listed: Mask
     page_recall: float
     """The share of the targets among used items that the first page holds."""
@@ -128,7 +119,7 @@ def _pretending(items: Positions, at: AtCut, reader: ItemReader, queries: int, r
     usable = np.sort(runtime.rng().permutation(np.flatnonzero(known.counts * wanted.counts))[:queries])
     if not len(usable):
         return []
-    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads, _EVENTS_AT_A_CUT)
+    ties = fit_ties(items, at.sample, at.sources.counts, reader, runtime.threads)
 
     def sample(rows: Positions, rng: np.random.Generator) -> SampledLists:
         rows, marks = usable[rows], np.zeros((2, len(rows), len(items) + 1), bool)
@@ -174,7 +165,7 @@ def _outcomes(
         return
     rng = runtime.rng()
     items = np.sort(rng.permutation(np.flatnonzero(is_new))[:_MOST_PRETENDED])
-    ties = fit_ties(items, at.log, at.sources.counts.columns, reader, runtime.threads, _EVENTS_AT_A_CUT)
+    ties = fit_ties(items, at.sample, at.sources.counts, reader, runtime.threads)
     asking = np.sort(rng.permutation(len(at.cut.users))[:_QUERIES_FOR_ODDS])
 
     def promise(rows: Positions, _: np.random.Generator) -> Floats:

@@ -7,9 +7,9 @@ import numpy as np
 
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Mask, Positions
-from plotrec.core.history import History
+from plotrec.core.history import History, is_liked
 from plotrec.ranking.candidates import best_open
-from plotrec.ranking.sources import Sources, engagement, is_liked
+from plotrec.ranking.sources import Sources, engagement
 
 _NEGLIGIBLE = 0.004  # of a decayed weight
 _LOGISTIC = np.float32(1.702)  # makes the logistic curve follow the normal one

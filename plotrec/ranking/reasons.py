@@ -6,10 +6,10 @@ import numpy as np
 
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Positions
+from plotrec.core.history import is_liked
 from plotrec.models.predictor import Predictor
 from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.query import Query
-from plotrec.ranking.sources import is_liked
 from plotrec.ranking.two_stage import TwoStageRanker
 
 _ITEMS_AT_ONCE = 10

@@ -73,7 +73,7 @@ class Sources:
         return self.genres.astype(np.float32)
 
     def with_stand_ins(self, reader: ItemReader, threads: int) -> "Sources":
-        counts = np.expm1(self.counts.columns["count"]).round().astype(int) * ~self.is_unused
+        counts = self.counts.users * ~self.is_unused
         near, weights = reader.stand_ins(np.flatnonzero(self.is_unused), counts, _STAND_INS, threads, of_any_year=True)
         shares = weights / weights.mean(axis=1, keepdims=True).clip(1e-9)
         return replace(self, stand_ins=ItemNeighbours(compact(near), shares.astype(np.float16)))
@@ -106,11 +106,6 @@ class Sources:
             saved["genres"],
             saved["tastes"] and Tastes.from_arrays(saved["tastes"]),
         )
-
-
-def is_liked(history: History, scale: Scale | None) -> Mask:
-    """An event without a rating is taken for a good sign, as a click is."""
-    return ~(history.values < np.float32(scale.relevant)) if scale else np.ones(len(history.items), bool)
 
 
 def engagement(history: History, settings: ListSettings) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from plotrec.core.arrays import Arrays, Floats, Halves, Positions
 from plotrec.core.history import History
 from plotrec.core.linalg import LinearMap, centre_of, principal_axes
+from plotrec.core.log import Log
 from plotrec.solvers.biases import Biases
 
 _RANK = 15
@@ -30,19 +31,19 @@ class Tastes:
     """From the factorisation's item vectors to `rows`."""
 
     @classmethod
-    def fit(cls, users: Floats, items: Floats, biases: Biases, rated: History) -> "Tastes":
-        counts = np.bincount(rated.items, minlength=len(items))
+    def fit(cls, users: Floats, items: Floats, biases: Biases, rated: Log) -> "Tastes":
+        counts = rated.item_counts(len(items))
         centre, left = centre_of(items, counts), users - centre_of(users, rated.counts)
         powers, axes = np.linalg.eigh(left.T @ (left * (rated.counts / rated.counts.sum())[:, None]))
         roots = np.sqrt(powers.clip(0))
         leading = principal_axes((items - centre) @ (axes * roots) * np.sqrt(counts)[:, None], _RANK)
         # The vectors' product is the fit only up to a scale, which some of the ratings give.
-        some = slice(None, None, len(rated.items) // _STUDIED_RATINGS + 1)
-        who, what = rated.owners[some], rated.items[some]
+        studied, some = rated.sample(_STUDIED_RATINGS)
+        who, what = studied[some.owners], some.items
         products = np.vecdot(left[who], items[what] - centre)
         gain = (
             products
-            @ (rated.values[some] - biases.mean - biases.users[who] - biases.items[what])
+            @ (some.values - biases.mean - biases.users[who] - biases.items[what])
             / (products @ products + 1e-9)
         )
         noise = biases.noise or 1.0

@@ -31,8 +31,8 @@ def read(
     model: Predictor, items: "Source | None", ratings: "Source | None", vectors: "Source | None", reading: Reading
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The items' details, with an empty row for a new one that only the events name; and the events."""
-    from corpora.dataset import open_events, refuse_totals
     from corpora.item_vectors import open_vectors
+    from corpora.logs import open_events, refuse_totals
     from corpora.scale_checks import check_ratings
     from corpora.tables import check_named_columns, open_table
 
@@ -117,7 +117,7 @@ def _corrected(stored: pd.DataFrame, given: pd.DataFrame, years: pd.Series | Non
 
 
 def with_events(model: M, table: pd.DataFrame) -> M:
-    from corpora.dataset import events_of
+    from corpora.logs import events_of
 
     raters, old = Ids.union(table["user"].cat.categories), model.users
     events = events_of(table, raters, model.items.ids).by_time()

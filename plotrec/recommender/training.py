@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +10,20 @@ import numpy as np
 
 from corpora.attributes import CORE_COLUMNS
 from corpora.dataset import Dataset
-from corpora.errors import InputError, column_option, option
+from corpora.errors import InputError, column_option, needing, option, worded
 from corpora.progress import Progress
+from corpora.shares import Workers
 from plotrec import __version__
 from plotrec.core.catalogue import Items, Users, are_old
 from plotrec.core.history import History
+from plotrec.core.log import Log
 from plotrec.core.runtime import Runtime, one_blas_thread
 from plotrec.encoders.features import Features
 from plotrec.models import registry
 from plotrec.models.base import Model
-from plotrec.models.protocols import LearnsLists, ReadsItems
+from plotrec.models.protocols import FitsInShares, LearnsLists, ReadsItems, Unfinished
 from plotrec.recommender.recommender import Recommender
-from plotrec.solvers.biases import fit_biases
+from plotrec.solvers.biases import Biases, fit_biases
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,17 @@ def train(
     return trained
 
 
+def connect(scheduler: str) -> AbstractContextManager[Workers]:
+    """The workers of a Dask cluster, for `load` or `Dataset` to keep the events on. Train inside the `with` block.
+
+    Args:
+        scheduler: its address, such as `tcp://10.0.0.1:8786`.
+    """
+    with needing("cluster"):
+        from plotrec.core.cluster import workers_at
+    return workers_at(scheduler)
+
+
 def check_dataset(data: object) -> None:
     if not isinstance(data, Dataset):
         raise InputError(f"Got a {type(data).__name__} as data. Wrap it: plotrec.Dataset(frame) or plotrec.load(path).")
@@ -57,10 +71,13 @@ def check_dataset(data: object) -> None:
 
 def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> str | None:
     """Why `model` cannot run on this data, if it cannot."""
+    if not (data.shares.is_whole or isinstance(model, FitsInShares)):
+        given = worded("--scheduler", "workers=")
+        return f"{name} cannot be trained on a cluster, as mkcnn-nmf and nmf can. Leave {given} out."
     checks = {
         "stars": lambda: data.has_ratings,
         "plots": lambda: features.describes(data.item_counts),
-        "dates": lambda: data.events.has_dates,
+        "dates": lambda: data.has_dates,
         "titles": lambda: bool(data.items["title"].any()),
         "user attributes": lambda: bool(features.user_levels),
     }
@@ -83,14 +100,16 @@ def fit(
     """Without `for_lists`, the model is fit only for predicting ratings, none of which depends on what is left out."""
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
-    ratings, counts, runtime = data.ratings, data.item_counts, replace(runtime, notes=[])
-    history = History.of_events(data.events.by_time() if for_lists else ratings, data.shape[0])
-    users = Users(data.user_ids.names, history, data.user_counts)
+    counts, runtime = data.item_counts, replace(runtime, notes=[])
     with one_blas_thread():
-        scorer = model.fit(data, features, runtime)
-        biases = fit_biases(ratings.users, ratings.items, ratings.values, data.shape)
+        if isinstance(model, FitsInShares) and not data.shares.is_whole:
+            fitted = model.fit_in_shares(data, features, runtime)
+        else:
+            fitted = Unfinished(whole := model.fit(data, features, runtime), lambda: whole)
+        scorer = fitted.scorer
+        biases = fit_biases(data.rating_shares, data.shape) if data.has_ratings else Biases.of_clicks(data.shape)
         if model.scores_new_items and not scorer.ranks_only:
-            biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, users.counts)
+            biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, data.user_counts)
     info = {
         "model": name,
         "settings": model.settings(),
@@ -99,14 +118,20 @@ def fit(
         "data": data.summary(),
         "notes": list(dict.fromkeys(runtime.notes)),
     }
-    now = float(np.nanmax(data.events.times)) if data.events.times is not None and data.events.has_dates else None
     described = data.items if isinstance(scorer, ReadsItems) else data.items[list(CORE_COLUMNS)]
+    now = data.time_span[1] if data.time_span and data.has_dates else None
     was_old = are_old(data.items["year"].to_numpy(), counts, now)
     items = Items.of(described, counts, data.item_likes, features.packed_plots, was_old)
-    trained = Recommender(info, type(model), scorer, users, items, data.scale, biases, prepared={})
-    if not (for_lists and isinstance(model, LearnsLists) and model.watched_items):
-        return trained
-    from plotrec.ranking.fitting import fit_ranker
+    users = Users(data.user_ids.names, History.of(np.zeros(data.shape[0], int), np.zeros(0, int)), data.user_counts)
+    trained, ranker = Recommender(info, type(model), scorer, users, items, data.scale, biases, prepared={}), None
+    shares, read = (data.shares, History.in_order) if for_lists else (data.rating_shares, History.of_events)
+    events = Log(shares.map(read, data.shape[0]))
+    if for_lists and isinstance(model, LearnsLists) and model.watched_items:
+        from plotrec.ranking.fitting import fit_ranker
 
-    with one_blas_thread():
-        return replace(trained, ranker=fit_ranker(model, trained, data, features, runtime), prepared={})
+        with one_blas_thread():
+            ranker = fit_ranker(model, trained, events, data, features, runtime)
+    # Only now does anything of each event leave the shares.
+    return replace(
+        trained, scorer=fitted.finished(), users=replace(users, log=events.whole()), ranker=ranker, prepared={}
+    )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpora.ids import ABSENT
+from corpora.shares import Shares
 from plotrec.core.arrays import Mask, Positions, replacing
 from plotrec.core.catalogue import Users
 from plotrec.core.history import History
@@ -46,7 +47,7 @@ def finished(
 ) -> tuple[M, TwoStageRanker | None]:
     """With its summary, its plain biases and its lists made again from the log."""
     users, items, rated = model.users, model.items, model.users.rated
-    biases = fit_biases(rated.owners, rated.items, rated.values, (len(users), len(items)))
+    biases = fit_biases(Shares.of(rated.to_events()), (len(users), len(items)))
     if model.predicts_ratings:
         biases = biases.with_unrated(np.flatnonzero(items.counts == 0), model.scorer.predict, users.counts)
     counts = {

@@ -1,10 +1,14 @@
 """The mean, plus a bias for each user and item, shrunk as far as the data says."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from corpora.events import Events
+from corpora.shares import Shares
 from plotrec.core.arrays import Arrays, Floats, Positions, replacing
 
 _ROUNDS = 6
@@ -23,6 +27,12 @@ class Biases:
     item_shrinkage: float
     audience: int = 64
     """How many users are asked what an unrated item's bias is."""
+
+    @classmethod
+    def of_clicks(cls, shape: tuple[int, int]) -> "Biases":
+        return cls(
+            1.0, np.zeros(shape[0], np.float32), np.zeros(shape[1], np.float32), 0.0, _FIRST_SHRINKAGE, _FIRST_SHRINKAGE
+        )
 
     def with_unrated(
         self, items: Positions, predict: Callable[[Positions, Positions], Floats], user_counts: Positions
@@ -49,31 +59,35 @@ class Biases:
         )  # fmt: skip
 
 
-def fit_biases(users: Positions, items: Positions, ratings: Floats, shape: tuple[int, int]) -> Biases:
+def fit_biases(ratings: Shares[Events], shape: tuple[int, int]) -> Biases:
     """Alternate between the two sides, setting each one's shrinkage by expectation-maximisation."""
     from scipy import sparse
 
-    mean = float(ratings.mean(dtype=float))
-    centred = ratings - np.float64(mean)
-    rated = sparse.coo_array((np.ones(len(ratings)), (users, items)), shape)
-    partners = (rated, rated.T)
-    counts = [np.bincount(owners, minlength=size) for owners, size in zip((users, items), shape, strict=True)]
-    sums = [np.bincount(owners, centred, size) for owners, size in zip((users, items), shape, strict=True)]
-    biases = [np.zeros(size) for size in shape]
-    shrinkage, total = [_FIRST_SHRINKAGE] * 2, float(centred @ centred)
+    count, summed = ratings.total(lambda own: np.array([len(own), own.values.sum(dtype=float)]))
+    mean, biases, shrinkage = float(summed / count), [np.zeros(size) for size in shape], [_FIRST_SHRINKAGE] * 2
+
+    def tally(own: Events, side: int) -> NDArray[np.float64]:
+        owners, centred = (own.users, own.items)[side], own.values - np.float64(mean)
+        return np.array([np.bincount(owners, weights, shape[side]) for weights in (None, centred)])
+
+    counts, sums = zip(*(ratings.total(tally, side) for side in (0, 1)), strict=True)
+    total = float(ratings.total(lambda own: np.square(own.values - np.float64(mean)).sum()))
+    rated = ratings.map(lambda own: sparse.coo_array((np.ones(len(own)), (own.users, own.items)), shape))
+    matrices = (rated, rated.map(lambda matrix: matrix.T))
     variance = 0.0
     for _ in range(_ROUNDS):
         for side in (1, 0):
-            biases[side] = (sums[side] - partners[side] @ biases[1 - side]) / (counts[side] + shrinkage[side])
+            explained = matrices[side].total(operator.matmul, biases[1 - side])
+            biases[side] = (sums[side] - explained) / (counts[side] + shrinkage[side])
         # At the optimum of a ridge problem, the penalised error is this difference.
-        variance = max(total - float(biases[0] @ sums[0] + biases[1] @ sums[1]), 0.01 * total) / len(ratings)
+        variance = max(total - float(biases[0] @ sums[0] + biases[1] @ sums[1]), 0.01 * total) / float(count)
         for side in (0, 1) if variance else ():
             seen = counts[side] > 0
             spread = np.mean(biases[side][seen] ** 2 + variance / (counts[side][seen] + shrinkage[side]))
             shrinkage[side] = float(variance / spread)
     # Popular items are rated higher, so the fit leaves the average rating's item above zero and its user below. With
     # that moved across, either side alone is right on average, as unknown users and unrated items need.
-    lift = counts[1] @ biases[1] / len(ratings)
+    lift = counts[1] @ biases[1] / count
     biases = [biases[0] + lift * (counts[0] > 0), biases[1] - lift * (counts[1] > 0)]
     return Biases(
         mean, biases[0].astype(np.float32), biases[1].astype(np.float32), variance**0.5, shrinkage[0], shrinkage[1]

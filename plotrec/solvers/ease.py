@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Mask, Reals
+from plotrec.core.arrays import Floats, Mask, Positions, Reals
 from plotrec.core.runtime import pool
 
 _PENALTIES = 500 * 2.0 ** np.arange(-7.0, 8)
@@ -59,10 +59,15 @@ def ridge_inverse(shared: Floats, penalty: float) -> Floats:
     raise InputError(f"The penalty {penalty:g} is too small: some items have exactly the same users. Raise it.")
 
 
+def users_to_hold_out(users: Positions, rng: np.random.Generator) -> Positions:
+    return np.sort(rng.permutation(users)[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * len(users)))])
+
+
 class HeldOutUsers:
     """Judges a penalty by how well the lists of some users, whom the fit does without, hold the rest of their items.
 
     Args:
+        matrix: their rows of the matrix whose Gram matrix is `shared`.
         lengths: the cases to judge: how many of a user's items are given. None stands for four fifths.
         seen, wanted: all that the users have, and which of those are hits, if not just what `matrix` holds.
     """
@@ -71,8 +76,7 @@ class HeldOutUsers:
         self, matrix: sparse.csr_matrix, shared: Floats, lengths: Sequence[int | None], rng: np.random.Generator,
         seen: sparse.csr_matrix | None = None, wanted: sparse.csr_matrix | None = None,
     ) -> None:  # fmt: skip
-        held = rng.permutation(matrix.shape[0])[: min(_HELD_OUT_USERS, int(_HELD_OUT_SHARE * matrix.shape[0]))]
-        self._theirs, had, hits = ((matrix if own is None else own)[held].toarray() for own in (matrix, seen, wanted))
+        self._theirs, had, hits = ((matrix if own is None else own).toarray() for own in (matrix, seen, wanted))
         self._others, self._wanted = shared - self._theirs.T @ self._theirs, hits > 0
         turn = np.where(had > 0, rng.random(had.shape, np.float32), 2)
         in_order, last = np.sort(turn, axis=1), turn.shape[1] - 1

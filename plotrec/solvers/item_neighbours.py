@@ -1,6 +1,5 @@
 """Each item's nearest few, with weights. Memory and work are linear in the catalogue."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,18 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
 from plotrec.core.history import History
-from plotrec.core.runtime import pool
 from plotrec.solvers.item_weights import is_worth_compiling
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
-
-_MOST_HOLDERS, _MOST_PLACES = 1000, 3000
-_DAMPING = 3  # in events: a pair of rare items met once says little
-_SOURCE_POWER, _TARGET_POWER = 0.5, 0.3
-BACKWARD_SHARE = 0.35  # what came just before an item is also evidence of what may follow it
 
 
 @dataclass(frozen=True)
@@ -28,56 +21,6 @@ class ItemNeighbours:
     items: Positions
     """A row for each item. Where there are too few, the weights are 0."""
     weights: Halves
-
-    @classmethod
-    def by_order(
-        cls, log: History, catalogue_size: int, decay: float, backward: float, size: int, threads: int
-    ) -> "ItemNeighbours":
-        """What comes soon after an item, and at the weight `backward`, what comes before it."""
-        from plotrec.solvers.pair_counts import best_followers
-        from plotrec.solvers.rows import Rows
-
-        items, after = log.items.astype(np.int32), by_distance(decay)
-        places = Rows.group(items, items, catalogue_size)
-        scales = ((places.counts + _DAMPING) ** -_TARGET_POWER).astype(np.float32)
-        shared = (
-            places.order,
-            places.starts,
-            items,
-            log.owners.astype(np.int32),
-            after,
-            np.float32(backward) * after[: len(after) * bool(backward)],
-            scales,
-            _MOST_PLACES,
-        )
-        near, values = _in_parts(best_followers, shared, catalogue_size, size, threads)
-        return cls(compact(near), (values * (places.counts[:, None] + _DAMPING) ** -_SOURCE_POWER).astype(np.float16))
-
-    @classmethod
-    def by_users(cls, by_item: "csr_matrix", size: int, threads: int) -> "ItemNeighbours":
-        """What the same users have, from a matrix of items by users."""
-        counts = by_item.getnnz(axis=1)[:, None] + _DAMPING
-        busyness = by_item.getnnz(axis=0).clip(1) ** -0.5  # a busy user's pairs each say less
-        left = by_item.multiply(counts**-_SOURCE_POWER).tocsr().multiply(busyness)
-        return cls.by_product(
-            left.tocsr(), by_item.multiply(counts**-_TARGET_POWER).tocsr(), size, threads, _MOST_HOLDERS // 4
-        )
-
-    @classmethod
-    def by_product(
-        cls, left: "csr_matrix", right: "csr_matrix", size: int, threads: int, most_holders: int = _MOST_HOLDERS
-    ) -> "ItemNeighbours":
-        """The largest entries in each row of `left @ right.T`."""
-        from plotrec.solvers.pair_counts import best_products
-
-        sides = (
-            (m.indptr.astype(np.int64), m.indices.astype(np.int32), m.data.astype(np.float32))
-            for m in (left, right.T.tocsr())
-        )
-        near, values = _in_parts(
-            best_products, (*next(sides), *next(sides), most_holders), left.shape[0], size, threads
-        )
-        return cls(compact(near), values.astype(np.float16))
 
     @cached_property
     def _wide(self) -> tuple[NDArray[np.int32], Floats]:
@@ -145,17 +88,3 @@ class ItemNeighbours:
     @classmethod
     def from_arrays(cls, saved: Arrays) -> "ItemNeighbours":
         return cls(saved["items"], saved["weights"])
-
-
-def by_distance(decay: float) -> Floats:
-    """1, decay, decay squared and so on, for as long as it matters."""
-    return (decay ** np.arange(1 + int(np.log(0.004) / np.log(decay)))).astype(np.float32)
-
-
-def _in_parts(
-    run: Callable[..., None], shared: tuple[object, ...], rows: int, size: int, threads: int
-) -> tuple[Positions, Floats]:
-    near, values = np.zeros((rows, min(size, rows)), np.int32), np.zeros((rows, min(size, rows)), np.float32)
-    edges = np.linspace(0, rows, 8 * threads + 1).astype(int).tolist()
-    list(pool(threads).map(lambda first, last: run(first, last, *shared, near, values), edges[:-1], edges[1:]))
-    return near, values

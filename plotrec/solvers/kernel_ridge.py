@@ -16,7 +16,7 @@ from plotrec.core.linalg import LinearMap
 from plotrec.core.runtime import pool
 
 _FOLDS = 4
-_ITEMS_STUDIED = 20_000
+_ITEMS_FITTED, _ITEMS_STUDIED = 60_000, 20_000
 _LOG_PENALTY_RANGE = (-2.0, 12.0)
 _FIRST_LOG_PENALTY = 3.0
 _LONE_PENALTIES = (3.0, 30.0, 300.0)
@@ -33,7 +33,7 @@ class KernelRidge:
     """For each kernel, the share of held-out targets' variance that it explains alone, and that is lost without it."""
 
     def predict(self, blocks: Mapping[str, Reals]) -> Reals:
-        return self.linear(np.hstack([blocks[name] for name in self.names]))
+        return self.linear.of_blocks([blocks[name] for name in self.names])
 
     def to_arrays(self) -> Arrays:
         return {"kernels": self.names, "weights": self.weights, "linear": self.linear.to_arrays(), "gains": self.gains}
@@ -68,7 +68,8 @@ def fit_kernel_ridge(
     threads: int = 1,
     recode: Callable[[Reals], Mapping[str, Reals]] = lambda _: {},
 ) -> tuple[KernelRidge, Floats]:
-    """Fit on the items of positive `importance`. Also return each item's prediction without its own target.
+    """Fit on the items of positive `importance`, or on an even sample of very many. Also return each item's prediction
+    without its own target.
 
     A block has a row for each item, of NaN for one that lacks it. The kernel weights and the ridge penalty minimise
     the cross-validated error. The kernels in `tied` keep those ratios among themselves.
@@ -77,7 +78,7 @@ def fit_kernel_ridge(
     its own. Or the regression could subtract a group's mean without an item from its mean with it, read off the item's
     target, and seem right.
     """
-    used = np.flatnonzero(importance)
+    used = np.flatnonzero(importance)[:: np.count_nonzero(importance) // _ITEMS_FITTED + 1]
     root = np.sqrt(importance[used] / importance[used].mean())[:, None]
     centres, scales = zip(*(_moments(block[used], importance[used]) for block in blocks.values()), strict=True)
     owner = np.repeat(np.arange(len(blocks)), [len(centre) for centre in centres])
@@ -120,7 +121,7 @@ def fit_kernel_ridge(
         if own.recoded is not None:  # leaving one row out is not enough, as other rows' features hold its target
             found = own.recoded @ np.linalg.solve(own.gram + np.diag(penalties[owner]), own.moment)
             predictions[used[number::_FOLDS]] = intercept + found / root[number::_FOLDS]
-    return ridge, predictions.astype(np.float32)
+    return ridge, predictions.astype(np.float32, copy=False)
 
 
 def whitening(blocks: Mapping[str, Reals], is_used: Mask, rank: int) -> LinearMap:

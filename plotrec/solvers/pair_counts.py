@@ -70,3 +70,17 @@ def best_products(
                         touched[found], found = partner, found + 1
                     totals[partner] += value
         keep_best(totals, touched[:found], near[item], values[item])
+
+
+@compiled
+def best_of_both(first: int, last: int, partners: Ints, weights: Floats, near: Ints, values: Floats) -> None:
+    """The largest of each row's sums by partner."""
+    totals, touched = np.zeros(len(near), np.float32), np.empty(partners.shape[1], np.int32)
+    for item in range(first, last):
+        found = 0
+        for n, partner in enumerate(partners[item]):
+            if weights[item, n] > 0:
+                if totals[partner] == 0:
+                    touched[found], found = partner, found + 1
+                totals[partner] += weights[item, n]
+        keep_best(totals, touched[:found], near[item], values[item])

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
-from sklearn.utils.extmath import randomized_svd
+from scipy import linalg
 
-from plotrec.core.arrays import Floats
-from plotrec.solvers.rows import Rows
+from plotrec.core.arrays import Floats, Positions
+from plotrec.solvers.products import means_spread_back
+from plotrec.solvers.shared_rows import SharedRows
 
 _FIRST_PRECISION = 10.0
+_PASSES, _SPARE_DIRECTIONS = 4, 10
 _SHAPE, _RATE = 1.0, 0.1  # the Gamma prior of every precision, on ratings of unit spread
 
 
@@ -65,26 +66,40 @@ class RegressionPrior:
         self._penalties = sample_precision(rng, sizes, np.bincount(self._block, weights**2 @ self.precision))
 
 
-def who_rated_what(by_user: Rows, by_item: Rows, rank: int, seed: int) -> tuple[list[Floats], list[Floats]]:
+def who_rated_what(
+    by_user: SharedRows, item_counts: Positions, rank: int, seed: int
+) -> tuple[list[Floats], list[Floats]]:
     """Features of users and of items that need no ratings' values: singular vectors of who rated what, and activity."""
-    left, right = singular_vectors(by_user, by_item.counts, rank, seed)
-    return _implicit_features(left, by_user.counts), _implicit_features(right, by_item.counts)
+    right = singular_vectors(by_user, item_counts, rank, seed)
+    left = by_user.sums(right * _inverse_root(item_counts)[:, None] / np.linalg.norm(right, axis=0).clip(1e-6))
+    return _implicit_features(left, by_user.counts), _implicit_features(right, item_counts)
 
 
-def singular_vectors(by_user: Rows, item_counts: NDArray[np.int64], rank: int, seed: int) -> tuple[Floats, Floats]:
-    """Of who has what, divided by the roots of both counts. Each side's are scaled by the singular values."""
-    user_counts = by_user.counts
-    strength = np.repeat(_inverse_root(user_counts), user_counts) * _inverse_root(item_counts)[by_user.partners]
-    graph = sparse.csr_matrix((strength, by_user.partners, by_user.starts), (len(user_counts), len(item_counts)))
-    left, values, right = randomized_svd(graph, min(rank, *graph.shape), n_iter=3, random_state=seed)
-    return left * values, right.T * values
+def singular_vectors(by_user: SharedRows, item_counts: Positions, rank: int, seed: int) -> Floats:
+    """The items', of who has what divided by the roots of both counts, and scaled by the singular values.
+
+    By subspace iteration and a Nystrom step (Halko, Martinsson and Tropp, 2011). Each pass is a sum over users.
+    """
+    rank, scales = min(rank, len(by_user.counts), len(item_counts)), _inverse_root(item_counts)[:, None]
+    basis = image = np.random.default_rng(seed).standard_normal(
+        (len(item_counts), min(rank + _SPARE_DIRECTIONS, len(item_counts))), np.float32
+    )
+    for step in range(_PASSES):
+        basis = linalg.qr(image, mode="economic", overwrite_a=True, check_finite=False)[0] if step else image
+        image = by_user.shares.total(means_spread_back, basis * scales, by_user.threads)
+        image *= scales
+    powers, axes = np.linalg.eigh((basis.T @ image).astype(float))
+    roots = image @ (axes * (powers > 1e-5) / np.sqrt(powers.clip(1e-5))).astype(np.float32)
+    vectors = roots @ np.linalg.eigh((roots.T @ roots).astype(float))[1][:, ::-1][:, :rank].astype(np.float32)
+    vectors *= np.where(vectors.max(axis=0) < -vectors.min(axis=0), -1, 1)  # or rounding could decide their signs
+    return vectors
 
 
-def _inverse_root(counts: NDArray[np.int64]) -> Floats:
+def _inverse_root(counts: Positions) -> Floats:
     return (np.maximum(counts, 1) ** -0.5).astype(np.float32)
 
 
-def _implicit_features(vectors: Floats, counts: NDArray[np.int64]) -> list[Floats]:
+def _implicit_features(vectors: Floats, counts: Positions) -> list[Floats]:
     directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
     activity = np.log1p(counts).astype(np.float32)
     activity -= activity[counts > 0].mean()

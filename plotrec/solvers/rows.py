@@ -15,7 +15,6 @@ from plotrec.solvers.transpose import TILE, transpose_tile
 _LANES = 32  # rows are padded to this, so that the vector loops have no scalar tail
 _CACHE_LINE = 16  # in floats
 _CHUNKS_PER_THREAD = 4
-_NOISE_SHRINKAGE = 10  # in ratings
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,7 @@ class Rows:
 
     @classmethod
     def group(cls, owners: NDArray[np.int32], partners: NDArray[np.int32], size: int) -> "Rows":
-        starts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=size))])
-        order = _counting_order(owners, starts[:-1].copy())
+        starts, order = counting_order(owners, size)
         return cls(starts, partners[order], order)
 
     @property
@@ -38,8 +36,7 @@ class Rows:
         return np.diff(self.starts)
 
     def where(self, is_kept: Mask) -> "Rows":
-        """`is_kept` is over the ratings as given."""
-        kept = np.flatnonzero(is_kept[self.order])
+        kept = np.flatnonzero(is_kept)
         return Rows(kept.searchsorted(self.starts), self.partners[kept], self.order[kept])
 
 
@@ -54,6 +51,7 @@ def regress_rows(
     noise_precision: float = 1.0,
     lower: ArrayLike = -np.inf,
     key: int = 0,
+    first_row: int = 0,
     passes: int = 1,
     threads: int = 1,
 ) -> Floats:
@@ -61,6 +59,7 @@ def regress_rows(
 
     Column 0 of both matrices is a bias. Each coordinate of `own` has a normal prior and a lower bound. With a
     `key`, it is drawn from its conditional distribution (a Gibbs step); without one, it is set to the mode.
+    Each row has a random stream of its own, by its number from `first_row`.
     `targets` and the residuals are in the order of `rows`. `prior_precision` may differ by row and by column.
     """
     width = own.shape[1]
@@ -76,11 +75,12 @@ def regress_rows(
         design,
         np.ascontiguousarray(partners[:, 0]),
         own,
-        np.ascontiguousarray(prior_mean, np.float32),
+        np.require(prior_mean, np.float32, ["C", "W"]),
         np.array(np.atleast_2d(prior_precision) * np.ones(width), np.float32, order="C"),
         np.full(width, lower, np.float32),
         np.float32(noise_precision),
         key,
+        first_row,
         passes,
         residuals,
     )
@@ -94,18 +94,16 @@ def regress_rows(
     return residuals
 
 
+def residuals_of(rows: Rows, targets: Floats, partners: Floats, own: Floats, threads: int) -> Floats:
+    own = np.require(own, np.float32, ["C", "W"])
+    return regress_rows(rows, targets, partners, own, prior_mean=own, prior_precision=1, passes=0, threads=threads)
+
+
 def over_rows(rows: Rows, run: Callable[[int, int], None], threads: int) -> None:
     """Call `run(first, last)` on ranges of rows that hold about equal work."""
     work = rows.starts + 2 * _LANES * np.arange(len(rows.starts))
     edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], threads * _CHUNKS_PER_THREAD + 1)))
     list(pool(threads).map(run, edges[:-1], edges[1:]))
-
-
-def row_noise(rows: Rows, residuals: Floats) -> Floats:
-    """Each row's mean squared residual, shrunk toward that of all rows."""
-    squares = np.square(residuals)
-    sums = np.add.reduceat(np.append(squares, 0), rows.starts[:-1]) * (rows.counts > 0)
-    return ((sums + _NOISE_SHRINKAGE * squares.mean()) / (rows.counts + _NOISE_SHRINKAGE)).astype(np.float32)
 
 
 def _round_up(size: int, multiple: int) -> int:
@@ -120,12 +118,17 @@ def _aligned(size: int) -> Floats:
 
 
 @compiled
-def _counting_order(owners: NDArray[np.int32], next_free: NDArray[np.int64]) -> NDArray[np.int32]:
-    order = np.empty(len(owners), np.int32)
+def counting_order(owners: NDArray[np.int32], size: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Where each owner's entries start, once they are sorted by owner, and the positions that sort them so."""
+    starts = np.zeros(size + 1, np.int64)
+    for owner in owners:
+        starts[owner + 1] += 1
+    starts = np.cumsum(starts)
+    order, next_free = np.empty(len(owners), np.int32), starts.copy()
     for position, owner in enumerate(owners):
         order[next_free[owner]] = position
         next_free[owner] += 1
-    return order
+    return starts, order
 
 
 @vectorised
@@ -143,6 +146,7 @@ def _update_rows(
     lower: Floats,
     noise_precision: np.float32,
     key: int,
+    first_row: int,
     passes: int,
     residuals: Floats,
     scratch: Floats,
@@ -174,7 +178,7 @@ def _update_rows(
                 norm += block[column, n] * block[column, n]
             norms[column] = norm
 
-        state = stream(key, row)
+        state = stream(key, first_row + row)
         change, changed = np.float32(0), 0
         for step in range(passes * width):
             column = step % width

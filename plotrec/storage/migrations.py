@@ -15,10 +15,10 @@ from plotrec.core.arrays import Arrays
 from plotrec.core.catalogue import Items, are_old
 from plotrec.core.fields import unpack_texts
 from plotrec.core.history import History
+from plotrec.core.log import Log
 from plotrec.models import registry
 from plotrec.models.factors import Factors
 from plotrec.ranking.settings import ListSettings
-from plotrec.ranking.sources import is_liked
 from plotrec.ranking.tastes import Tastes
 from plotrec.ranking.trends import ItemCounts
 from plotrec.solvers.biases import Biases
@@ -119,9 +119,9 @@ def _ranker(watching: Arrays, parts: Arrays) -> Arrays:
             "neighbours": {},
             "is_unused": is_unused,
             "stand_ins": {"items": near[:, :4], "weights": (shares[:, :4] > 0).astype(np.float16)},
-            "counts": ItemCounts.fit(log, is_liked(log, scale), items.years, None, settings).to_arrays(),
+            "counts": ItemCounts.fit(Log.of(log), scale, items.years, None, settings).to_arrays(),
             "genres": np.zeros((len(items), 0), np.float16),
-            "tastes": Tastes.fit(*vectors, Biases.from_arrays(parts["biases"]), log).to_arrays(),
+            "tastes": Tastes.fit(*vectors, Biases.from_arrays(parts["biases"]), Log.of(log)).to_arrays(),
         },
     }
 

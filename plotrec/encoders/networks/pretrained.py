@@ -5,14 +5,16 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from corpora.errors import InputError
+from corpora.shares import HERE, Shares, Workers
 from plotrec.core.arrays import Arrays, Floats
 from plotrec.core.runtime import Runtime
 
@@ -89,20 +91,31 @@ class Pretrained:
         except (ValueError, LookupError, TypeError, RuntimeError, AssertionError) as error:
             raise InputError(f"The encoder {self.name} cannot be built: {error}") from error
 
-    def read_in_parts(self, texts: Sequence[str], runtime: Runtime) -> Iterator[dict[str, bytes]]:
+    def read_in_parts(
+        self, texts: Sequence[str], runtime: Runtime, workers: Workers = HERE
+    ) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
         cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
         tokens = {text: self._tokenizer.encode(start).ids or [0] for text, start in zip(texts, cut, strict=True)}
-        waiting = sorted(texts, key=lambda text: len(tokens[text]))
+        waiting = sorted(texts, key=lambda text: -len(tokens[text]))
+        parts = [waiting[start : start + _TEXTS_A_PART] for start in range(0, len(texts), _TEXTS_A_PART)]
+        parts += [[]] * (-len(parts) % workers.count)
+        # A worker builds the network once, in a copy that stays with it.
+        readers = workers.place(*[replace(self) if workers.are_remote else self] * workers.count)
+        theirs = Runtime(runtime.seed, runtime.device, workers.threads or runtime.threads)
+        for turn in runtime.steps("Sentence encoder", len(parts) // workers.count):
+            given = parts[turn * workers.count : (turn + 1) * workers.count]
+            read = readers.each(Pretrained._read, Shares.of(*([tokens[text] for text in own] for own in given)), theirs)
+            yield dict(zip(chain(*given), chain(*read), strict=True))
+
+    def _read(self, tokens: list[list[int]], runtime: Runtime) -> list[bytes]:
+        """The longest text comes first."""
+        vectors = list[bytes]()
         with runtime.torch() as device:
             network = self._network.to(device, _quickest_type(device.type))
-            for _ in runtime.steps("Sentence encoder", -(-len(texts) // _TEXTS_A_PART)):
-                part, found = [waiting.pop() for _ in waiting[-_TEXTS_A_PART:]], dict[str, bytes]()
-                while part:
-                    size = _TOKENS_A_BATCH[device.type] // len(tokens[part[0]])
-                    batch, part = part[:size], part[size:]
-                    found |= dict(zip(batch, self._means(network, [tokens[text] for text in batch]), strict=True))
-                yield found
+            while rest := tokens[len(vectors) :]:
+                vectors += self._means(network, rest[: _TOKENS_A_BATCH[device.type] // len(rest[0])])
+        return vectors
 
     def _means(self, network: Any, tokens: list[list[int]]) -> list[bytes]:
         import torch

@@ -91,7 +91,7 @@ class Ease(Model, frozen=True):
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> EaseScorer:
         from plotrec.solvers.ease import ease_weights, gram
 
-        log = History.of_events(train.events.by_time(), train.shape[0]).distinct()
+        log = History.in_order(train.events, train.shape[0]).distinct()
         lowest, penalties = self._choices(log, train, runtime)
         counted = History(log.starts, log.items).where(~(log.values < lowest))
         items, row_of = most_rated(counted, train.shape[1], self.max_items)
@@ -104,7 +104,7 @@ class Ease(Model, frozen=True):
 
     def _choices(self, log: History, train: "Dataset", runtime: "Runtime") -> tuple[float, list[float]]:
         """The lowest rating that counts, and the penalties."""
-        from plotrec.solvers.ease import HeldOutUsers, gram
+        from plotrec.solvers.ease import HeldOutUsers, gram, users_to_hold_out
 
         scale, row_of = train.scale, most_rated(log, train.shape[1], min(self.max_items, _ITEMS_FOR_TUNING))[1]
         lowests = {"likes": scale.relevant, "events": scale.low}
@@ -116,8 +116,17 @@ class Ease(Model, frozen=True):
         matrices = {low: as_matrix(bare.where(~(log.values < low)), row_of) for low in {*tried, wanted, scale.low}}
         for lowest in tried:
             shared, rng = gram(matrices[lowest], runtime.threads), runtime.rng()
-            cases = [None, _GLIMPSE], rng, matrices[scale.low], matrices[wanted]
-            draws = [HeldOutUsers(matrices[lowest], shared, *cases) for _ in range(_DRAWS)]
+            draws = [
+                HeldOutUsers(
+                    matrices[lowest][held],
+                    shared,
+                    [None, _GLIMPSE],
+                    rng,
+                    matrices[scale.low][held],
+                    matrices[wanted][held],
+                )
+                for held in (users_to_hold_out(np.arange(len(log)), rng) for _ in range(_DRAWS))
+            ]
             penalties = [self.penalty] if self.penalty else np.median([d.best_penalties() for d in draws], 0).tolist()
             found.append((sum(draw.gains(penalties[0])[0] for draw in draws), lowest, penalties))
         return max(found)[1:]

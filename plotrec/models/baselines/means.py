@@ -46,8 +46,7 @@ class Bias(Model, frozen=True):
     scorer = Factors
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
-        ratings = train.ratings
-        biases = fit_biases(ratings.users, ratings.items, ratings.values, train.shape)
+        biases = fit_biases(train.rating_shares, train.shape)
         return _additive(biases.mean, biases.users, biases.items)
 
 

@@ -44,11 +44,12 @@ class ClickFactors(Scorer):
     def is_cold(self) -> Mask:
         return self.counts == 0
 
+    def item_shares(self) -> Floats:
+        """What each item adds to the vector of a user who has it."""
+        return np.divide(self.items, np.maximum(self.counts, 1)[:, None], dtype=np.float32)
+
     def with_users(self, history: History) -> Self:
-        rows, starts = (
-            self._wide[1] / np.maximum(self.counts, 1, dtype=np.float32)[:, None],
-            range(0, len(history), 4096),
-        )
+        rows, starts = self.item_shares(), range(0, len(history), 4096)
         parts = (history.select(np.arange(start, min(start + 4096, len(history)))) for start in starts)
         return replace(self, users=np.vstack([part.totals(rows[part.items]) for part in parts]).astype(np.float16))
 

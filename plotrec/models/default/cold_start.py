@@ -1,12 +1,15 @@
 """Scores items from content alone: their factors come from the combined kernel, and each user gets weights on those."""
 
+from typing import Any
+
 import numpy as np
 
 from plotrec.core.arrays import Floats, Positions, Reals
 from plotrec.core.linalg import principal_axes
 from plotrec.models.default.corrections import Trial
 from plotrec.models.default.held_out import HeldOut
-from plotrec.solvers.rows import Rows, regress_rows
+from plotrec.solvers.rows import regress_rows
+from plotrec.solvers.shared_rows import SharedRatings
 
 _TASTE_RANK = 32
 # How firmly a user's weights on bias, quality, tastes and raw content are held to what their factors imply, in ratings
@@ -30,30 +33,27 @@ def taste_space(users: Floats, items: Floats, user_counts: Positions, item_count
 
 
 def fit_cold_users(
-    by_user: Rows, values: Floats, items: Floats, tastes: Floats, held: HeldOut, threads: int
-) -> tuple[Floats, Floats, Trial]:
-    """Each user's weights on the items' rows of content, their residuals, and the same fit without the held-out
-    ratings."""
+    by_user: SharedRatings, items: Floats, tastes: Floats, held: HeldOut, threads: int
+) -> tuple[Floats, Trial]:
+    """Each user's weights on the items' rows of content, and the same fit without the held-out ratings."""
     rank = tastes.shape[1] - 1
     prior = np.zeros((len(tastes), items.shape[1]), np.float32)
     prior[:, 0], prior[:, 2 : 2 + rank] = tastes[:, 0], tastes[:, 1:]
 
-    def solve(rows: Rows, steps: Reals) -> tuple[Floats, Floats]:
-        users, pulls = prior.copy(), np.repeat(_FIRST_PULLS * _STEP**steps, [1, 1, rank, items.shape[1] - rank - 2])
-        return users, regress_rows(
-            rows,
-            values[rows.order],
-            items,
-            users,
-            prior_mean=prior,
-            prior_precision=pulls,
-            passes=_PASSES,
-            threads=threads,
+    def options(steps: Reals) -> dict[str, Any]:
+        pulls = np.repeat(_FIRST_PULLS * _STEP**steps, [1, 1, rank, items.shape[1] - rank - 2])
+        return {"prior_precision": pulls, "passes": _PASSES}
+
+    def trial(steps: Reals) -> Trial:
+        users, means = prior[held.users], prior[held.users]
+        left = regress_rows(
+            held.rows, held.kept.values, items, users, prior_mean=means, threads=threads, **options(steps)
         )
+        return Trial(items[:, 2:], left, held.errors(users, items))
 
     def cost(steps: Reals) -> float:
         """With a normal prior around the first pulls, which stand where there is little to learn from."""
-        errors = held.errors(solve(held.rows, steps)[0], items)
+        errors = trial(steps).errors
         return float(len(errors) * np.log(np.square(errors).sum(dtype=float) + 1e-9) + steps @ steps)
 
     best = np.zeros(len(_FIRST_PULLS))
@@ -65,5 +65,5 @@ def fit_cold_users(
                 is_new and np.abs(best + direction).max() <= _MOST_STEPS and (tried := cost(best + direction)) < least
             ):
                 best, least = best + direction, tried
-    users, residuals = solve(held.rows, best)
-    return *solve(by_user, best), Trial(items[:, 2:], residuals, held.errors(users, items))
+    by_user.regress(items, users := prior.copy(), prior, **options(best))
+    return users, trial(best)

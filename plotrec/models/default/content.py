@@ -103,8 +103,9 @@ class ContentModel:
             np.nan_to_num(blocks[n] - self.personal_centres[n]) @ axes for n, axes in self.personal_axes.items()
         ]
         rows = np.hstack([quality, quality - self.mean_quality, predicted[:, 1:], *personal], dtype=np.float32)
-        described = self.describe(np.hstack([blocks[name] for name in self.ridge.names]))
-        return Reading(predicted, rows, described.astype(np.float16))
+        return Reading(
+            predicted, rows, self.describe.of_blocks([blocks[name] for name in self.ridge.names], np.float16)
+        )
 
     def to_arrays(self) -> Arrays:
         return {

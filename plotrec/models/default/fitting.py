@@ -1,13 +1,12 @@
 """Fits the default model: a warm-up without text, the kernels, the main chain, and the cold-start part."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corpora.dataset import Dataset
-from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Positions, Reals
+from plotrec.core.arrays import Floats, Positions, Reals, compact
 from plotrec.core.history import History
 from plotrec.core.linalg import centre_of, unit_rows
 from plotrec.core.runtime import Runtime
@@ -15,44 +14,39 @@ from plotrec.encoders.base import Similarity
 from plotrec.encoders.ensemble import Ensemble
 from plotrec.encoders.features import Features
 from plotrec.encoders.genres_and_years import KERNELS as GENRES_AND_YEARS
-from plotrec.models.base import standardised
+from plotrec.models.default.chains import Chains, user_attributes
 from plotrec.models.default.cold_start import fit_cold_users, taste_space
 from plotrec.models.default.content import ContentModel, Reading, directions_of
-from plotrec.models.default.corrections import FOR_COLD, FOR_RATED, CorrectionFit, Trial
+from plotrec.models.default.corrections import FOR_COLD, FOR_RATED, CorrectionFit
 from plotrec.models.default.factorisation import Part
-from plotrec.models.default.held_out import HeldOut
 from plotrec.models.default.neighbour_search import directions_to_arrays
 from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.scorer import ClickScorer, NmfScorer
 from plotrec.models.default.settings import WITHOUT_TEXT, NmfSettings
-from plotrec.models.default.time_offsets import TimeOffsets, time_keys
+from plotrec.models.default.time_offsets import TimeOffsets
 from plotrec.models.factors import Factors, Vectors
-from plotrec.solvers.gibbs import SHIFT, Chain, Posterior, Side
+from plotrec.models.protocols import Unfinished
+from plotrec.solvers.gibbs import SHIFT, Posterior
 from plotrec.solvers.kernel_ridge import fit_kernel_ridge, importance_of
-from plotrec.solvers.priors import RegressionPrior, singular_vectors, who_rated_what
-from plotrec.solvers.rows import Rows, row_noise
+from plotrec.solvers.priors import singular_vectors
+from plotrec.solvers.shared_rows import SharedRatings, SharedRows
 
 _WARM_UP_SHARE = 0.25
 _POPULARITY_SHARE = 0.2
 _SELECTION_SHRINKAGE = 5  # in ratings
 
 
-def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> NmfScorer:
-    plan, settings = config.kernel_plan(), config.settings()
-    kernels = Ensemble.start(plan.kernels, features, train.item_counts, settings)
-    ratings, rng = train.ratings, runtime.rng()
-    values, mean, spread = standardised(ratings.values)
-    users, items = _sides(config, train, features, rng, runtime.seed)
-    by_user, by_item = users.rows, items.rows
-    sessions = _sessions(train) if config.time else []
-    groups, held = [group for _, group in sessions], HeldOut.draw(ratings, values, by_user, config.held_out, rng)
-    kept_users, kept_items = (replace(side, rows=side.rows.where(held.is_kept)) for side in (users, items))
-    warming = Chain(kept_users, kept_items, values, groups, rng, runtime.threads)
-    warm_up, counts = max(1, round(_WARM_UP_SHARE * config.sweeps)), by_item.counts
+def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> Unfinished:
+    plan, settings, counts, user_counts = config.kernel_plan(), config.settings(), train.item_counts, train.user_counts
+    kernels, (mean, spread) = Ensemble.start(plan.kernels, features, counts, settings), train.census.mean_and_spread
+    chains = Chains.of(config, train, features, runtime)
+    by_user, warm_up = chains.users.ratings, max(1, round(_WARM_UP_SHARE * config.sweeps))
+    warming = chains.start(with_held_out=False)
     rough = warming.average(runtime.steps("Factors without text", warm_up), warm_up, warm_up // 3, 1)
-    chain = Chain(users, items, values, groups, rng, runtime.threads)  # it shares the factors, so it goes on from there
+    errors, chain = warming.errors, chains.start()
+    del warming  # and with it a copy of the ratings
 
-    tastes, qualities = taste_space(rough.users[0], rough.items[0], by_user.counts, counts)
+    tastes, qualities = taste_space(rough.users[0], rough.items[0], user_counts, counts)
     content, read, similarities = ContentModel.fit(
         kernels, plan.tied_weights, features, qualities, counts, settings, runtime
     )
@@ -67,108 +61,91 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         else:
             chain.items.prior.add([read.predicted])
     posterior = chain.average(runtime.steps("Factors", sweeps), sweeps, burn_in, config.blocks)
-    runtime.curves["training RMSE"] = [spread * error for error in warming.errors + chain.errors]
-    cold_users, residuals, cold_trial = fit_cold_users(by_user, values, read.rows, tastes, held, runtime.threads)
+    runtime.curves["training RMSE"] = [spread * error for error in errors + chain.errors]
+    cold_users, cold_trial = fit_cold_users(by_user, read.rows, tastes, chains.held, runtime.threads)
 
-    is_described = (by_user.counts == 0) & np.any([codes > 0 for codes in features.user_levels.values()], axis=0)
+    is_described = (user_counts == 0) & np.any([codes > 0 for codes in features.user_levels.values()], axis=0)
     selection = np.zeros(0, np.float32)
     if is_described.any():
-        attributes = _user_attributes(features)
-        cold_users = _from_attributes(cold_users, attributes, by_user.counts)
+        attributes = user_attributes(features)
+        cold_users = _from_attributes(cold_users, attributes, user_counts)
         for block in posterior.users:
-            block[:] = _from_attributes(block, attributes, by_user.counts)
-            block[by_user.counts == 0, 1:] = block[by_user.counts == 0, 1:].clip(-SHIFT)
-        selection = np.float32(spread) * _selection(posterior, by_item, by_user.counts)
+            block[:] = _from_attributes(block, attributes, user_counts)
+            block[user_counts == 0, 1:] = block[user_counts == 0, 1:].clip(-SHIFT)
+        selection = np.float32(spread) * _selection(posterior, chains.items.ratings.rows, user_counts)
 
-    history, factors = History.of(by_user.counts, by_user.partners), _side_by_side(posterior, mean, spread)
-    corrections = CorrectionFit(held, similarities, counts, config.neighbours, runtime)
-    rough_trial = _trial(held, rough, warming.users.rows, groups)
+    factors = _side_by_side(posterior, mean, spread)
+    corrections = CorrectionFit(chains.held, similarities, counts, config.neighbours, runtime)
     for_rated, rated_search = corrections.fit(
-        FOR_RATED, rough_trial, factors.items.centred, np.flatnonzero(counts), counts > 0
+        FOR_RATED, chains.trial(rough), factors.items.centred, np.flatnonzero(counts), counts > 0
     )
     is_trusted = content.encoders.is_described(features)
     for_cold, cold_search = corrections.fit(
         FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted
     )
     offsets, variance = [np.float32(spread) * offset for offset in posterior.offsets], np.float32(spread**2)
-    return NmfScorer(
-        rated=Part(factors, for_rated, posterior.residuals.astype(np.float16), variance * posterior.user_variance),
+    none = np.zeros(0, np.float16)
+    scorer = NmfScorer(
+        rated=Part(factors, for_rated, none, variance * posterior.user_variance),
         cold=Part(
             Factors.from_standardised(cold_users, read.rows, mean, spread, np.float16),
             for_cold,
-            residuals.astype(np.float16),
-            variance * cold_trial.optimism * row_noise(by_user, residuals),
+            none,
+            variance * cold_trial.optimism * by_user.noise(read.rows, cold_users),
         ),
         is_rated=counts > 0,
-        history=history,
+        history=History.of(np.zeros_like(user_counts), np.zeros(0, int)),
         spread=spread,
         item_variance=variance * posterior.item_variance,
-        time_offsets=TimeOffsets([keys for keys, _ in sessions], offsets) if sessions else None,
+        time_offsets=TimeOffsets(chains.time_slots, offsets) if config.time else None,
         is_described=is_described,
         selection=selection,
         content=_saved(content, read, similarities),
         rated_search=asdict(rated_search),
         cold_search=asdict(cold_search),
     )
+    return Unfinished(scorer, partial(_with_residuals, scorer, by_user, posterior, read.rows, cold_users))
+
+
+def _with_residuals(
+    scorer: NmfScorer, by_user: SharedRatings, posterior: Posterior, cold_items: Floats, cold_users: Floats
+) -> NmfScorer:
+    items = np.concatenate([*by_user.rows.shares.each(lambda rows: compact(rows.partners))])
+    rated = np.concatenate([*by_user.residuals(posterior.items, posterior.users, posterior.offsets)])
+    cold = np.concatenate([*by_user.residuals(cold_items[None], cold_users[None])])
+    history = History.of(by_user.rows.counts, items)
+    return replace(
+        scorer, history=history, rated=replace(scorer.rated, residuals=rated), cold=replace(scorer.cold, residuals=cold)
+    )
 
 
 def fit_factors(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> Factors:
     """The chain alone, without text, neighbours or cold start."""
-    (values, mean, spread), rng = standardised(train.ratings.values), runtime.rng()
-    chain = Chain(*_sides(config, train, features, rng, runtime.seed), values, [], rng, runtime.threads)
-    return _side_by_side(chain.average(range(config.sweeps), config.sweeps, config.sweeps // 4, 1), mean, spread)
+    chain = Chains.of(config, train, features, runtime).start()
+    posterior = chain.average(range(config.sweeps), config.sweeps, config.sweeps // 4, 1)
+    return _side_by_side(posterior, *train.census.mean_and_spread)
 
 
-def _sides(
-    config: NmfSettings, train: Dataset, features: Features, rng: np.random.Generator, seed: int
-) -> tuple[Side, Side]:
-    def side(rows: Rows, blocks: list[Floats]) -> Side:
-        start = 0.1 * rng.standard_normal((len(rows.counts), 1 + config.factors), np.float32)
-        return Side(rows, start, RegressionPrior(blocks, rows.counts > 0, 1 + config.factors))
-
-    by_user = Rows.group(train.ratings.users, train.ratings.items, train.shape[0])
-    by_item = Rows.group(train.ratings.items, train.ratings.users, train.shape[1])
-    user_blocks, item_blocks = who_rated_what(by_user, by_item, config.company_rank, seed)
-    user_blocks += [_user_attributes(features)] if features.user_levels else []
-    item_blocks += [features.attribute_blocks["genres"], features.attribute_blocks["year"]]
-    return side(by_user, user_blocks), side(by_item, item_blocks)
-
-
-def _user_attributes(features: Features) -> Floats:
-    return np.hstack([np.eye(codes.max() + 1, dtype=np.float32)[codes] for codes in features.user_levels.values()])
-
-
-def fit_clicks(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> ClickScorer:
+def fit_clicks(config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> Unfinished:
     """The kernels predict an item's popularity and the direction of its vector, as they do quality and tastes."""
-    plan, settings, events, counts = config.kernel_plan(), config.settings(), train.ratings, train.item_counts
-    kernels, by_user = (
-        Ensemble.start(plan.kernels, features, counts, settings),
-        Rows.group(events.users, events.items, train.shape[0]),
-    )
-    directions = singular_vectors(by_user, counts, config.factors, runtime.seed)[1]
-    qualities = np.column_stack([_POPULARITY_SHARE * np.log1p(counts), unit_rows(directions)]).astype(np.float32)
+    plan, settings, counts = config.kernel_plan(), config.settings(), train.item_counts
+    kernels = Ensemble.start(plan.kernels, features, counts, settings)
+    by_user = SharedRows.of_users(train.shares, train.user_counts, runtime.threads)
+    directions = singular_vectors(by_user, counts, config.factors, runtime.seed)
+    qualities = np.column_stack([_POPULARITY_SHARE * np.log1p(counts, dtype=np.float32), unit_rows(directions)])
     content, read, similarities = ContentModel.fit(
         kernels, plan.tied_weights, features, qualities, counts, settings, runtime
     )
-    vectors = directions * np.sqrt(counts)[:, None]
-    items = np.where(
-        counts[:, None] > 0, vectors / np.median(np.linalg.norm(vectors[counts > 0], axis=1)), read.predicted[:, 1:]
-    )
-    halves = items.astype(np.float16)
-    scorer = ClickScorer(halves[:0], halves, counts, _saved(content, read, similarities))
-    return scorer.with_users(History.of(by_user.counts, by_user.partners))
+    directions *= np.sqrt(counts, dtype=np.float32)[:, None]
+    directions /= np.median(np.linalg.norm(directions, axis=1)[counts > 0])
+    items = np.where(counts[:, None] > 0, directions, read.predicted[:, 1:]).astype(np.float16)
+    scorer = ClickScorer(items[:0], items, counts, _saved(content, read, similarities))
+    scorer = replace(scorer, users=by_user.sums(scorer.item_shares()).astype(np.float16))
+    return Unfinished(scorer, lambda: scorer)
 
 
 def _saved(content: ContentModel, read: Reading, similarities: dict[str, Similarity]) -> SavedContent:
     return SavedContent(content.to_arrays(), directions_to_arrays(directions_of(similarities)), read.descriptions)
-
-
-def _trial(held: HeldOut, rough: Posterior, rows: Rows, groups: list[NDArray[np.intp]]) -> Trial:
-    residuals, errors = np.empty(len(held.is_kept), np.float32), held.errors(rough.users[0], rough.items[0])
-    residuals[rows.order] = rough.residuals
-    for group, offsets in zip(groups, rough.offsets, strict=True):
-        errors -= offsets[group[~held.is_kept]]
-    return Trial(rough.items[0][:, 1:], residuals[held.rows.order], errors)
 
 
 def _from_attributes(rows: Floats, attributes: Floats, counts: Positions) -> Floats:
@@ -178,23 +155,11 @@ def _from_attributes(rows: Floats, attributes: Floats, counts: Positions) -> Flo
     return np.where(counts[:, None] > 0, rows, predicted)
 
 
-def _selection(posterior: Posterior, by_item: Rows, user_counts: Positions) -> Floats:
+def _selection(posterior: Posterior, by_item: SharedRows, user_counts: Positions) -> Floats:
     """How much better each item fits the users who chose it than it fits the average user."""
-    from scipy.sparse import csr_matrix
-
-    shares = np.repeat(1 / (by_item.counts + _SELECTION_SHRINKAGE), by_item.counts).astype(np.float32)
-    raters = csr_matrix((shares, by_item.partners, by_item.starts), (len(by_item.counts), len(user_counts)))
     tastes = (users[:, 1:] - centre_of(users[:, 1:], importance_of(user_counts)) for users in posterior.users)
-    return np.mean(
-        [np.vecdot(raters @ own, items[:, 1:]) for own, items in zip(tastes, posterior.items, strict=True)], axis=0
-    )
-
-
-def _sessions(train: Dataset) -> list[tuple[NDArray[np.int64], NDArray[np.intp]]]:
-    ratings = train.ratings
-    if ratings.times is None:
-        raise InputError("time=true needs timestamps, and these ratings have none. Add them, or leave time off.")
-    return [np.unique(keys, return_inverse=True) for keys in time_keys(ratings.users, ratings.items, ratings.times)]
+    fits = [np.vecdot(by_item.sums(own), items[:, 1:]) for own, items in zip(tastes, posterior.items, strict=True)]
+    return (np.mean(fits, axis=0) / (by_item.counts + _SELECTION_SHRINKAGE)).astype(np.float32)
 
 
 def _as_factors(predicted: Floats, qualities: Floats, factors: Floats, importance: Reals) -> Floats:

@@ -1,11 +1,14 @@
 """Ratings that the warm-up does without. They show how far neighbours and content can be believed on this data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpora.events import Events
-from plotrec.core.arrays import Floats, Mask, Positions
+from corpora.shares import Shares
+from plotrec.core.arrays import Floats, Mask, Positions, places_among
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime
 from plotrec.models.default.neighbour_search import Directions, NeighbourSearch, SearchSettings
@@ -21,24 +24,33 @@ _CELLS_AT_ONCE = 2**22
 
 @dataclass(frozen=True)
 class HeldOut:
-    is_kept: Mask
-    """Over the ratings."""
+    users: Positions
+    """Those who take part. In all that follows, a user is a position among these."""
     ratings: Events
-    """Those that are not kept, by user, on the scale of the kept values."""
-    rows: Rows
-    """The kept ratings of their users, and of no others."""
+    """Those that are held out, by user."""
+    kept: Events
+    """The same users' others."""
 
     @classmethod
-    def draw(cls, ratings: Events, values: Floats, by_user: Rows, most: int, rng: np.random.Generator) -> "HeldOut":
-        users = rng.permutation(len(by_user.counts))
+    def draw(cls, ratings: Shares[Events], counts: Positions, most: int, rng: np.random.Generator) -> "HeldOut":
+        users = rng.permutation(len(counts))
         takes_part = np.zeros(len(users), bool)
-        takes_part[users[_SHARE * (np.cumsum(by_user.counts[users]) - by_user.counts[users]) < most]] = True
-        theirs = takes_part[ratings.users]
-        is_held = theirs.copy()
-        is_held[theirs] = rng.random(np.count_nonzero(theirs)) < _SHARE
+        takes_part[users[_SHARE * (np.cumsum(counts[users]) - counts[users]) < most]] = True
+        theirs = Events.joined(*ratings.each(lambda own: own.take(takes_part[own.users])))
+        theirs = replace(theirs, users=places_among(takes_part).astype(np.int32)[theirs.users])
+        is_held = rng.random(len(theirs)) < _SHARE
         is_held[:1] = False  # something is left to fit
-        held = Events(ratings.users[is_held], ratings.items[is_held], values[is_held])
-        return cls(~is_held, held, by_user.where(theirs & ~is_held))
+        return cls(np.flatnonzero(takes_part), theirs.take(is_held), theirs.take(~is_held))
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Of the kept ratings."""
+        return Rows.group(self.kept.users, self.kept.items, len(self.users))
+
+    @property
+    def pairs(self) -> NDArray[np.int64]:
+        """Of the held-out ratings, as the log numbers them."""
+        return self.users[self.ratings.users] << 32 | self.ratings.items
 
     def errors(self, users: Floats, items: Floats) -> Floats:
         """Under two matrices whose first columns are biases."""

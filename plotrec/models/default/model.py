@@ -10,6 +10,7 @@ from plotrec.encoders.ensemble import kernel_names
 from plotrec.models.base import Count, Scorer, Size
 from plotrec.models.default.scorer import ClickScorer, NmfScorer
 from plotrec.models.default.settings import KERNELS, KernelPlan, NmfSettings
+from plotrec.models.protocols import Unfinished
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
@@ -28,6 +29,9 @@ class Nmf(NmfSettings, frozen=True):
     scorer = NmfScorer
 
     def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
+        return self.fit_in_shares(train, features, runtime).finished()
+
+    def fit_in_shares(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Unfinished:
         from plotrec.models.default.fitting import fit_clicks, fit_nmf
 
         return (fit_nmf if train.has_ratings else fit_clicks)(self, train, features, runtime)
@@ -38,7 +42,12 @@ class Nmf(NmfSettings, frozen=True):
     def quick_vectors(self, train: "Dataset", features: "Features", runtime: "Runtime") -> tuple[Floats, Floats]:
         from plotrec.models.default.fitting import fit_factors
 
-        small = Nmf(factors=min(self.factors, 15), sweeps=min(self.sweeps, 20), company_rank=min(self.company_rank, 16))
+        small = Nmf(
+            factors=min(self.factors, 15),
+            sweeps=min(self.sweeps, 20),
+            company_rank=min(self.company_rank, 16),
+            held_out=0,
+        )
         return fit_factors(small, train, features, runtime).vectors()
 
 

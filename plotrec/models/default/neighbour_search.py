@@ -41,8 +41,16 @@ def factor_directions(vectors: Floats, counts: Positions, of: Floats | None = No
 class NeighbourSearch:
     def __init__(self, catalogue: Directions, counts: Positions | Floats, settings: SearchSettings) -> None:
         self._catalogue, self._settings = {name: catalogue[name] for name in settings.weights}, settings
-        self._candidates = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), settings.candidates)]
-        self._columns = {name: _as_columns(rows[self._candidates]) for name, rows in self._catalogue.items()}
+        count = min(np.count_nonzero(counts), settings.candidates)
+        self._candidates = np.argsort(-counts, kind="stable")[:count].astype(np.int32)
+        self._place_of = np.full(
+            max([len(counts), *(rows.shape[0] for rows in self._catalogue.values())]), -1, np.int32
+        )
+        self._place_of[self._candidates] = np.arange(count)
+        chosen = {name: rows[self._candidates] for name, rows in self._catalogue.items()}
+        self._dense = {name: rows for name, rows in chosen.items() if isinstance(rows, np.ndarray)}
+        self._dense_columns = np.hstack([np.zeros((count, 0), np.float32), *self._dense.values()]).T
+        self._sparse_columns = {name: rows.T.tocsr() for name, rows in chosen.items() if name not in self._dense}
 
     def nearest_to_own(self, items: Positions, size: int, threads: int) -> tuple[Positions, Floats]:
         """For items of the catalogue, none of which is its own neighbour: a row of neighbours, and of weights."""
@@ -68,22 +76,27 @@ class NeighbourSearch:
     def _search(
         self, asking: Directions, rows: Positions, size: int, by_kind: bool = False
     ) -> tuple[Positions, Floats]:
-        total, kinds = np.zeros((len(rows), len(self._candidates)), np.float32), []
-        for name, weight in self._settings.weights.items() if size else ():
-            products = asking[name][rows] @ self._columns[name]
-            products = products if isinstance(products, np.ndarray) else products.toarray()
-            total += np.float32(weight) * products
-            kinds += [products] * by_kind
-        is_self = (rows[:, None] == self._candidates) & (asking is self._catalogue)
-        total[is_self], size = -np.inf, min(size, len(self._candidates))
-        best = largest_columns(total, size)
-        cosines = np.stack([np.take_along_axis(kind, best, axis=1) for kind in kinds or [total]], axis=2)
-        cosines[np.take_along_axis(is_self, best, axis=1)] = 0
+        weights, kinds = self._settings.weights if size else {}, []
+        dense = [np.float32(weights[name]) * asking[name][rows] for name in weights if name in self._dense]
+        total = (
+            np.hstack(dense) @ self._dense_columns
+            if dense
+            else np.zeros((len(rows), len(self._candidates)), np.float32)
+        )
+        for name, columns in self._sparse_columns.items() if size else ():
+            total += ((np.float32(weights[name]) * asking[name][rows]) @ columns).toarray()
+        if asking is self._catalogue:
+            own = np.flatnonzero(self._place_of[rows] >= 0)
+            total[own, self._place_of[rows[own]]] = -np.inf
+        best = largest_columns(total, min(size, len(self._candidates)))
+        sums = np.take_along_axis(total, best, axis=1)
+        for name in weights if by_kind else ():
+            columns = self._dense[name].T if name in self._dense else self._sparse_columns[name]
+            products = asking[name][rows] @ columns
+            kinds.append(np.take_along_axis(products if name in self._dense else products.toarray(), best, axis=1))
+        cosines = np.stack(kinds or [sums], axis=2)
+        cosines[sums == -np.inf] = 0
         return self._candidates[best], cosines
-
-
-def _as_columns(rows: Any) -> Any:
-    return rows.T if isinstance(rows, np.ndarray) else rows.T.tocsr()
 
 
 def directions_to_arrays(directions: Mapping[str, Any]) -> Arrays:

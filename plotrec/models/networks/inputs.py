@@ -1,7 +1,7 @@
 """The one encoding of ids, attributes, titles and histories that every network reads."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset
+from corpora.shares import Shares
 from corpora.titles import names_of, words_of
 from plotrec.core.arrays import Arrays
 from plotrec.core.history import History
@@ -45,7 +46,7 @@ class Inputs:
     def of(cls, data: Dataset, features: Features, mean: float, spread: float, with_history: bool) -> "Inputs":
         ratings, scale, levels = data.ratings, data.scale, features.user_levels
         values = (ratings.values - np.float32(mean)) / np.float32(spread)
-        biases = fit_biases(ratings.users, ratings.items, values, data.shape)
+        biases = fit_biases(Shares.of(replace(ratings, ratings=values)), data.shape)
         residuals = values - biases.users[ratings.users] - biases.items[ratings.items]
         is_kept = np.full(len(ratings), with_history)
         return cls(
