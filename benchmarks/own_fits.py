@@ -17,9 +17,10 @@ if __name__ == "__main__":
     split_path, out, threads, name, text = sys.argv[1:]
     train, test = pickle.loads(Path(split_path).read_bytes())
     settings = json.loads(text)
-    train.items = train.items.assign(plot="")  # it is given what the peers are given
+    if name == "nmf":
+        train.items = train.items.assign(plot="")  # it is given what its peers are given
     # As for the peers, loading the solver is not charged.
-    plotrec.train(plotrec.sample(20, 20, 100), "nmf", settings={"sweeps": 2})
+    plotrec.train(plotrec.sample(20, 20, 100), name, settings={"sweeps": 2} if name == "nmf" else {})
     started = time.perf_counter()
     model = plotrec.train(train, name, settings=settings, threads=int(threads))
     seconds = time.perf_counter() - started

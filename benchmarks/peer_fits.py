@@ -4,6 +4,7 @@ python peer_fits.py SPLIT.npz OUT.npz THREADS PEER SETTINGS_AS_JSON
 """
 
 import json
+import os
 import sys
 import time
 
@@ -59,11 +60,34 @@ def myfm(split, threads, rank, sweeps, with_features):
 
 
 def cornac(split, threads, **settings):
-    from cornac.data import Dataset
     from cornac.models import MF
 
-    train = Dataset.from_uir(list(zip(*(split[name].tolist() for name in ("users", "items", "values")), strict=True)))
-    model = MF(num_threads=threads, **settings)
+    yield from _by_cornac(split, _cornac_ratings(split), MF(num_threads=threads, **settings))
+
+
+def convmf(split, threads, **settings):
+    # It needs the old Keras, and is over ten times slower with oneDNN.
+    os.environ |= {"TF_USE_LEGACY_KERAS": "1", "TF_ENABLE_ONEDNN_OPTS": "0"}
+    import tensorflow  # noqa: F401
+    from cornac.data import TextModality
+    from cornac.data.text import BaseTokenizer
+    from cornac.models import ConvMF
+
+    train, words = _cornac_ratings(split), BaseTokenizer(stop_words="english")
+    plots = TextModality(
+        [*map(str, split["plots"][train.item_ids])], train.item_ids, tokenizer=words, max_vocab=8000, max_doc_freq=0.5
+    )
+    train.add_modalities(item_text=plots.build(id_map=train.iid_map))
+    yield from _by_cornac(split, train, ConvMF(seed=0, **settings))
+
+
+def _cornac_ratings(split):
+    from cornac.data import Dataset
+
+    return Dataset.from_uir(list(zip(*(split[name].tolist() for name in ("users", "items", "values")), strict=True)))
+
+
+def _by_cornac(split, train, model):
     yield
     model.fit(train)
     yield

@@ -161,7 +161,7 @@ def two_stage(inputs, threads, candidates, trees, negatives, regularization, ite
         def _fit(self, dataset):
             if Ease.solved is None or Ease.solved[0] is not dataset:  # both generators have the one table
                 super()._fit(rewritten(dataset, lambda frame: frame[frame["weight"] == 1]))
-                Ease.solved = dataset, self.weight
+                Ease.solved = dataset, np.pad(self.weight, (0, dataset.item_id_map.size - len(self.weight)))
             self.weight = Ease.solved[1]
 
         def _recommend_u2i(self, user_ids, dataset, *rest, **named):

@@ -5,15 +5,14 @@ The peers are installed in an environment of their own, and every fit has a proc
 
 import json
 import pickle
-import subprocess
 import sys
 import tempfile
-import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from environments import HERE, python_for
 from figures import ROOT, Blocks, load, table
 from matplotlib.figure import Figure
 from timing import measure
@@ -23,17 +22,10 @@ from plotrec.core.runtime import Runtime, available_cores
 from plotrec.encoders.features import Features
 from plotrec.evaluation.splits import Fold, make_folds
 
-HERE = Path(__file__).resolve().parent
-PEERS = (
-    "scikit-surprise==1.1.5",
-    "cornac==3.0.1",
-    "cmfrec==3.5.1.post14",
-    "myfm==0.4.0",
-    "setuptools<80",
-    "pandas",
-)
 AS_GOOD = 0.001  # a peer's quicker setting counts as its best if its RMSE is this close
 LARGE = 3_000_000
+PLOT_CHARACTERS = 4000  # more than Cornac's ConvMF reads
+CONVMF = {"n_epochs": 12, "lambda_u": 100, "lambda_v": 10}
 STARS_ONLY = {"watched_items": 0}
 BARE = STARS_ONLY | {"blocks": 1, "neighbours": 0, "held_out": 0}
 MYFM = {"rank": 32, "sweeps": 100, "with_features": True}
@@ -73,21 +65,13 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
                 "plotrec",
                 f"nmf, {k} factors, {n} sweeps, no neighbours",
                 "nmf",
-                BARE | {"factors": k, "sweeps": n, "company_rank": 16},
+                BARE | {"factors": k, "sweeps": n, "company_rank": 22},
             )
-            for k, n in ((15, 14), (15, 20))
+            for k, n in (((15, 16), (23, 16)) if is_large else ((15, 13), (15, 20)))
         ),
         ("plotrec", "nmf --fast", "nmf", STARS_ONLY | {"preset": "fast"}),
         *([] if is_large else [("plotrec", "nmf", "nmf", STARS_ONLY)]),
     ]
-
-
-def peers_python(folder: Path) -> Path:
-    if not (folder / "installed").exists():
-        venv.create(folder, with_pip=True)
-        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *PEERS], check=True)
-        (folder / "installed").touch()
-    return folder / "bin/python"
 
 
 def write_split(data: plotrec.Dataset, fold: Fold, folder: Path) -> None:
@@ -100,6 +84,7 @@ def write_split(data: plotrec.Dataset, fold: Fold, folder: Path) -> None:
         test_users=fold.test.users,
         test_items=fold.test.items,
         shape=data.shape,
+        plots=[] if len(train.ratings) > LARGE else [plot[:PLOT_CHARACTERS] for plot in data.items["plot"]],
         user_features=np.hstack([np.zeros((data.shape[0], 0)), *levels]),
         item_features=np.hstack([np.nan_to_num(features.attribute_blocks["genres"]), decades]),
     )
@@ -114,7 +99,7 @@ def _rmse(out: Path, data: plotrec.Dataset, fold: Fold) -> float:
 
 def myfm_errors(data: plotrec.Dataset) -> pd.Series:
     """The most accurate peer's RMSE on each of `eval`'s five random folds."""
-    python = peers_python(HERE / ".venv-peers")
+    python = python_for("ratings")
 
     def error(fold: Fold) -> float:
         with tempfile.TemporaryDirectory() as scratch:
@@ -135,7 +120,7 @@ def _ratios(fits: pd.DataFrame) -> str:
         seconds = theirs["seconds"][theirs["rmse"] <= best + AS_GOOD].min()
         rows[who] = f"{seconds / ours['seconds'][ours['rmse'] <= best].min():.1f}"
     ratios = ", ".join(f"{who} {ratio}" for who, ratio in rows.items())
-    return f"The peer's time to its best RMSE, over `nmf`'s time to the same: {ratios}."
+    return f"The peer's time to its best RMSE, over ours to the same: {ratios}."
 
 
 def draw(fits: pd.DataFrame, title: str, path: Path) -> None:
@@ -149,8 +134,8 @@ def draw(fits: pd.DataFrame, title: str, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def _fits(data: plotrec.Dataset) -> pd.DataFrame:
-    python, threads, rows = peers_python(HERE / ".venv-peers"), available_cores(), []
+def _fits(data: plotrec.Dataset, chosen: list[tuple[str, str, str, dict]], peers: str = "ratings") -> pd.DataFrame:
+    python, threads, rows = python_for(peers), available_cores(), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_split(data, fold := make_folds(data, "random", 5, 0)[0], folder)
@@ -158,7 +143,7 @@ def _fits(data: plotrec.Dataset) -> pd.DataFrame:
             (sys.executable, HERE / "own_fits.py", folder / "split.pickle"),
             (python, HERE / "peer_fits.py", folder / "split.npz"),
         )
-        for who, label, name, settings in entries(len(data.ratings) > LARGE):
+        for who, label, name, settings in chosen:
             cost = measure(
                 *(ours if who == "plotrec" else theirs), out := folder / "out.npz", threads, name, json.dumps(settings)
             )
@@ -180,9 +165,14 @@ def _block(fits: pd.DataFrame) -> str:
 
 
 def peers_1m(folder: Path) -> Blocks:
-    yield "peers-1m", _block(fits := _fits(load(folder, "ml-1m")))
+    yield "peers-1m", _block(fits := _fits(load(folder, "ml-1m"), entries(is_large=False)))
     draw(fits, f"ml-1m, 80/20, {available_cores()} cores", ROOT / "docs/images/peers.png")
 
 
 def peers_10m(folder: Path) -> Blocks:
-    yield "peers-10m", _block(_fits(load(folder, "ml-10m-like")))
+    yield "peers-10m", _block(_fits(load(folder, "ml-10m-like"), entries(is_large=True)))
+
+
+def peers_convmf(folder: Path) -> Blocks:
+    chosen = [("Cornac", "ConvMF, 12 rounds", "convmf", CONVMF), ("plotrec", "convmf", "convmf", {})]
+    yield "peers-convmf", _block(_fits(load(folder, "ml-1m"), chosen, "convmf"))

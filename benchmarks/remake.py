@@ -11,7 +11,9 @@ import traceback
 from pathlib import Path
 
 import clusters
+import dask_training
 import interfaces
+import list_peers
 import lists
 import manual
 import models
@@ -19,6 +21,7 @@ import new_items
 import peers
 import plot_list
 import ratings
+import scaling
 import serving
 import text_search
 import updates
@@ -33,6 +36,13 @@ BENCHMARKS = {
         plot_list.plot_list,
         peers.peers_1m,
         peers.peers_10m,
+        peers.peers_convmf,
+        list_peers.peers_next,
+        list_peers.peers_weeks,
+        list_peers.peers_new,
+        list_peers.top_ten,
+        scaling.scaling,
+        dask_training.dask_training,
         updates.month,
         models.all_models,
         ratings.ml_1m,

@@ -8,7 +8,7 @@ import pytest
 import plotrec
 from plotrec.evaluation.splits import make_folds
 from plotrec.models.default.new_users import NmfFoldIn
-from plotrec.solvers import gibbs
+from plotrec.solvers import shared_rows
 from plotrec.testing import ModelContract
 from tests import checks
 from tests.support import QUICK
@@ -23,8 +23,10 @@ def test_the_leak_check_sees_test_ratings_that_reach_a_fit(data, monkeypatch):
 
 
 def test_the_sign_check_sees_a_sampler_without_its_bound(data, monkeypatch):
-    regress = gibbs.regress_rows
-    monkeypatch.setattr(gibbs, "regress_rows", lambda *given, **named: regress(*given, **named | {"lower": -np.inf}))
+    regress = shared_rows.regress_rows
+    monkeypatch.setattr(
+        shared_rows, "regress_rows", lambda *given, **named: regress(*given, **named | {"lower": -np.inf})
+    )
     model = plotrec.train(data, "nmf", settings=QUICK["nmf"])
     with pytest.raises(AssertionError):
         checks.check_non_negative(model)

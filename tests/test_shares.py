@@ -166,4 +166,4 @@ def test_training_on_a_real_cluster_survives_the_loss_of_a_worker(cli):
     assert rmse(*(model.predict(pairs)["prediction"] for model in (survivor, local))) < 0.03
     lists = [model.recommend(model.user_ids) for model in (survivor, local)]
     assert len(lists[0].merge(lists[1], on=["user", "item"])) > 0.9 * len(lists[1])
-    assert len(plotrec.Recommender.load("model.plotrec").user_ids) == 900
+    assert plotrec.Recommender.load("model.plotrec").user_ids == local.user_ids

@@ -40,7 +40,29 @@ def places_among(is_kept: Mask) -> Positions:
     return np.cumsum(is_kept) - 1
 
 
+def places_in_rows(held: Positions, wanted: Positions) -> Positions:
+    """For each of `wanted`, its column in the same row of `held`, or `ABSENT`."""
+    shifts, held, wanted = np.arange(len(held))[:, None] << 32, held.astype(int), wanted.astype(int)
+    keys, asked = np.sort((held + 1 + shifts) * held.shape[1] + np.arange(held.shape[1])).ravel(), wanted + 1 + shifts
+    found, columns = np.divmod(keys.take(keys.searchsorted(asked * held.shape[1]), mode="clip"), held.shape[1])
+    return np.where(found == asked, columns, ABSENT)
+
+
 def largest_columns(scores: NDArray[Any], count: int) -> Positions:
-    """Each row's, in no order. They are copied, as a view would keep a table of the size of `scores` alive."""
-    first = scores.shape[1] - count
-    return np.argpartition(scores, first, axis=1)[:, first:].copy() if count else np.zeros((len(scores), 0), int)
+    """Each row's, in no order. They lie in the `count` groups of columns whose best are best, which saves sorting."""
+    (rows, columns), width = scores.shape, int((scores.shape[1] / max(count, 1)) ** 0.5)
+    if not count or width < 3 or rows < 4:
+        # They are copied, as a view would keep a table of the size of `scores` alive.
+        return (
+            np.argpartition(scores, -count, axis=1)[:, columns - count :].copy() if count else np.zeros((rows, 0), int)
+        )
+    groups = columns // width
+    tops = scores[:, : width * groups].reshape(rows, width, groups).max(axis=1)
+    places = np.empty((rows, width * count + columns % width), np.intp)
+    members = np.argpartition(tops, -count, axis=1)[:, None, -count:] + groups * np.arange(width)[:, None]
+    places[:, : width * count], places[:, width * count :] = (
+        members.reshape(rows, -1),
+        np.arange(width * groups, columns),
+    )
+    found = scores.ravel().take(places + columns * np.arange(rows)[:, None])
+    return np.take_along_axis(places, np.argpartition(found, -count, axis=1)[:, -count:], axis=1)

@@ -82,9 +82,9 @@ class DaskWorkers(Workers):
 
     def _present_homes(self) -> list[str | None]:
         """A share whose worker has died goes to one that has none. Until there is such a one, Dask chooses."""
-        alive = self._client.nthreads()
-        spare = (worker for worker in alive if worker not in self._homes)
-        self._homes = [home if home in alive else next(spare, None) for home in self._homes]
+        alive, homes = self._client.nthreads(), self._homes
+        spare = (worker for worker in alive if worker not in homes)
+        self._homes = [home if home in alive else next(spare, None) for home in homes]
         return self._homes
 
     def results(self, handles: list[Any]) -> Iterator[Any]:

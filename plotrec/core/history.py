@@ -61,13 +61,15 @@ class History:
 
     def blocks(self) -> Iterator["History"]:
         """Runs of its rows, each numbered from 0. They are views."""
-        edges = np.unique([0, *self.starts.searchsorted(np.arange(BLOCK, len(self.items), BLOCK)), len(self)])
-        for first, end in pairwise(edges) if len(edges) > 2 else ():
+        if len(self.items) <= BLOCK:
+            yield self
+            return
+        for first, end in pairwise(
+            sorted({0, *self.starts.searchsorted(np.arange(BLOCK, len(self.items), BLOCK)), len(self)})
+        ):
             span = slice(self.starts[first], self.starts[end])
             columns = {name: column[span] for name, column in self._columns().items()}
             yield History(self.starts[first : end + 1] - span.start, self.items[span], **columns)
-        if len(edges) <= 2:
-            yield self
 
     def blockwise(self, change: Callable[["History"], "History"]) -> "History":
         """`change` keeps the rows, and treats each by itself."""
@@ -180,6 +182,11 @@ class History:
         sums = np.zeros((len(self), *values.shape[1:]), values.dtype)
         sums[self.counts > 0] = np.add.reduceat(values, self.starts[:-1][self.counts > 0]) if len(values) else 0
         return sums
+
+    def weighted_sums(self, weights: NDArray[Any], table: NDArray[Any], rows: Positions) -> NDArray[Any]:
+        """(users, weightings, columns): each user's sum of `table[rows]`, under each row of `weights`."""
+        spans = map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist())
+        return np.array([weights[:, span] @ table.take(rows[span], axis=0) for span in spans])
 
     def followed_by(self, theirs: "History") -> "History":
         """These users and then those. An event lacks a rating or a time, and weighs 1, where its log had none."""

@@ -165,7 +165,8 @@ class Ensemble:
         """A sentence encoder knows every word, so without a vocabulary they all count."""
         if self.vocabulary is not None:
             return features.plots().lengths
-        return np.array([len(plot.split()) * self.reads_plots for plot in features.items["plot"]], int)
+        plots = features.items["plot"]
+        return np.array([len(plot.split()) for plot in plots] if self.reads_plots else [0] * len(plots), int)
 
     def is_described(self, features: Features) -> Mask:
         """Whether each item has as much to go by as those of training: a plot, if they had plots."""

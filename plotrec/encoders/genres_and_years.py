@@ -74,10 +74,11 @@ def _split(genres: str) -> list[str]:
 
 def _genre_rows(names: list[str], genres: Sequence[str]) -> Floats:
     columns = {name: column for column, name in enumerate(names)}
-    rows = np.zeros((len(genres), len(names)), np.float32)
-    for row, text in zip(rows, genres, strict=True):
+    codes, distinct = pd.factorize(np.array(genres, object))
+    rows = np.zeros((len(distinct), len(names)), np.float32)
+    for row, text in zip(rows, distinct, strict=True):
         row[[columns[genre] for genre in _split(text) if genre in columns]] = 1
-    return unit_rows(rows, empty=np.nan)
+    return unit_rows(rows, empty=np.nan)[codes]
 
 
 def _year_rows(knots: Floats, width: float, years: Reals) -> Floats:

@@ -37,3 +37,23 @@ def best_open(scores: Floats, items: Positions, is_open: Mask, count: int) -> Po
     scores, count = scores * is_open.take(items, axis=1), min(count, len(items))
     best = largest_columns(scores, count)
     return np.where(scores[np.arange(len(scores))[:, None], best] > 0, items[best], ABSENT)
+
+
+def first_open(order: Positions, is_open: Mask, count: int) -> Positions:
+    """Each user's first `count` open items in this order. Only for those who need it is more of the order looked at."""
+    found, users, reach = np.full((len(is_open), count), ABSENT), np.arange(len(is_open)), 3 * count
+    while len(users):
+        items = order[:reach]
+        found[users] = first_of_each(
+            np.where(is_open.ravel().take(users[:, None] * len(order) + items), items, ABSENT), count
+        )
+        users, reach = users[(found[users, -1] == ABSENT) & (reach < len(order))], 4 * reach
+    return found
+
+
+def first_of_each(items: Positions, count: int) -> Positions:
+    """Each row's first `count` that are not `ABSENT`, and then `ABSENT`."""
+    is_real, firsts = items != ABSENT, np.full((len(items), count), ABSENT)
+    is_real &= (places := is_real.cumsum(axis=1, dtype=np.int32)) <= count
+    firsts[np.arange(count) < places[:, -1:]] = items[is_real]
+    return firsts

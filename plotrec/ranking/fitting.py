@@ -45,8 +45,10 @@ def fit_ranker(
     assert isinstance(scorer, HasVectors)
     may_learn, reader = config.queries and log.size >= _FEWEST_LISTS, model.reader()
     importing = runtime.beside(_trainer) if may_learn else None
-    words = features.words(features.plot_words() if settings.reads_plots else None)
-    by_content = content_neighbours(words, settings, runtime.threads)
+    by_content = None
+    if config.queries:  # fixed weights have none for it
+        words = features.words(features.plot_words() if settings.reads_plots else None)
+        by_content = content_neighbours(words, settings, runtime.threads)
     fit = SourceFit(settings, model.items, data.scale if data.has_ratings else None, by_content, runtime)
     lists, found = _at_cuts(config, fit, data, features, log) if config.queries else ([], [])
     trainer = importing and importing.result()  # also if it is not needed, so that no import outlives the fit
@@ -115,7 +117,8 @@ def list_settings(config: LearnsLists, data: Dataset, log: Log) -> ListSettings:
     goal, weights = config.goal or ("future" if horizon else "any"), log.sample(EVENTS_STUDIED)[1].distinct().weights
     unit = float(np.median(weights[weights > 0])) if weights is not None and weights.any() else 1.0
     is_ordered = data.time_span is not None or goal != "any"
-    return ListSettings(goal, config.watched_items, config.reads_plots, horizon, is_ordered, weight_unit=unit)
+    settings = ListSettings(goal, config.watched_items, config.reads_plots, horizon, is_ordered, weight_unit=unit)
+    return settings if config.queries else settings.for_fixed_weights()
 
 
 def _now(log: Log, settings: ListSettings) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from plotrec.core.arrays import Floats, Mask, Positions, Reals, compact, largest_columns
 from plotrec.core.history import History
@@ -17,12 +18,13 @@ from plotrec.ranking.second_stage import SecondStage
 from plotrec.ranking.sources import Sources
 from plotrec.ranking.trends import ItemCounts
 from plotrec.solvers.item_neighbours import ItemNeighbours
-from plotrec.solvers.item_weights import as_matrix
+from plotrec.solvers.products import row_sums
+from plotrec.solvers.rows import Rows
 
 _STAND_INS = 64
 _AUDIENCE_CELLS, _AUDIENCE_RANGE = 4_000_000, (64, 512)
 EVENTS_STUDIED, EVENTS_AT_A_CUT = 1_000_000, 300_000
-_CELLS_AT_ONCE = 2**22
+_AUDIENCES_AT_ONCE = 64
 _PRETENDED_SHARE, _MOST_PRETENDED = 0.2, 1800
 _MOST_ROUNDS = 3
 _KEPT, _CERTAIN = 96, 56  # of a list, and of those the best by the prior
@@ -61,21 +63,32 @@ def _audiences(
 ) -> tuple[ItemNeighbours, Floats]:
     """The largest entries of N'N B, where N is who has what over the roots of both counts, and B holds the stand-
     ins."""
-    strengths = (np.repeat(log.counts, log.counts) * counts[log.items]) ** -0.5
-    graph = as_matrix(History(log.starts, log.items, weights=strengths), np.arange(len(counts)))
-    by_item, size = graph.T.tocsr(), int(np.clip(_AUDIENCE_CELLS // (len(stand_ins.items) + 1), *_AUDIENCE_RANGE))
-    size, shares = min(size, len(counts)), stand_ins.as_matrix(len(counts))
+    by_item, scales = (
+        Rows.group(log.items.astype(np.int32), log.owners.astype(np.int32), len(counts)),
+        counts.clip(1) ** -0.5,
+    )
+    graph = csr_matrix(
+        (np.repeat(scales, by_item.counts), by_item.partners, by_item.starts), (len(counts), len(log)), np.float32
+    )
+    size = min(int(np.clip(_AUDIENCE_CELLS // (len(stand_ins.items) + 1), *_AUDIENCE_RANGE)), len(counts))
+    shares, used = stand_ins.as_matrix(len(counts)), np.flatnonzero(by_item.counts)
+    by_item = replace(by_item, starts=np.append(by_item.starts[used], len(log.items)))
+    busyness, size = log.counts.clip(1).astype(np.float32)[:, None], min(size, len(used))
+
+    def through(users: Floats) -> Floats:
+        return row_sums(by_item, users / busyness) * scales[used, None].astype(np.float32)
 
     def largest(rows: Positions) -> tuple[Positions, Floats]:
-        weights = (by_item @ (shares[rows] @ by_item).T.toarray(order="C")).T
+        weights = np.ascontiguousarray(through((shares[rows] @ graph).T.toarray(order="C")).T)
         best = largest_columns(weights, size)
-        return best, np.take_along_axis(weights, best, axis=1)
+        return used[best], np.take_along_axis(weights, best, axis=1)
 
     rows = np.arange(shares.shape[0])
-    parts = np.array_split(rows, max(threads, len(rows) * max(graph.shape) // _CELLS_AT_ONCE))
+    parts = np.split(rows, rows[_AUDIENCES_AT_ONCE::_AUDIENCES_AT_ONCE])
     near, weights = map(np.vstack, zip(*pool(threads).map(largest, parts), strict=True))
     # In half precision, weights as small as these would be lost.
-    unit, usual = np.float32(np.count_nonzero(counts)), by_item @ (graph @ (counts > 0).astype(np.float32))
+    unit, usual = np.float32(np.count_nonzero(counts)), np.zeros(len(counts), np.float32)
+    usual[used] = through(np.asarray(graph.sum(axis=0)).T)[:, 0]
     return ItemNeighbours(compact(near), (weights * unit).clip(max=6e4).astype(np.float16)), usual
 
 

@@ -11,6 +11,9 @@ from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.rankers import Signals
 from plotrec.ranking.second_stage import SecondStage
 from plotrec.solvers.item_neighbours import ItemNeighbours
+from plotrec.solvers.item_weights import is_worth_compiling
+
+_MOST_WIDENED = 50_000  # items whose descriptions are kept in single precision too
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Ties:
     """What the item's own figures, such as its count, may become, against those of an average item."""
     used: int
     """How many items have events."""
+    _in_head: list[ItemNeighbours] = field(default_factory=list, init=False)
+    """`stand_ins` by their places in the head, once profiles have shown it."""
+
+    @cached_property
+    def _wide_descriptions(self) -> Floats:
+        return self.descriptions.astype(np.float32)
 
     @cached_property
     def _own_descriptions(self) -> Floats:
@@ -49,23 +58,26 @@ class Ties:
         history, tiny, signals = profiles.extended, np.float32(1e-9), dict(self.guesses)
         kinds, weights = profiles.weightings_for_content()
         masses, size = history.totals(np.abs(weights.T)).T[..., None] + tiny, len(self.descriptions)
-        spread = np.zeros((len(kinds), len(history), size), np.float32)
-        for table, own_weights in zip(spread, weights, strict=True):
-            np.add.at(table.reshape(-1), history.owners * size + history.items, own_weights)
-        distinct, rows = np.unique(history.items, return_inverse=True)
-        seen = self.descriptions[distinct].astype(np.float32)
-        tastes = np.array([weights[:, history.span(n)] @ seen[rows[history.span(n)]] for n in range(len(history))])
+        if is_worth_compiling(len(history)) and size <= _MOST_WIDENED:
+            seen, rows = self._wide_descriptions, history.items
+        else:
+            distinct, rows = np.unique(history.items, return_inverse=True)
+            seen = self.descriptions[distinct].astype(np.float32)
+        tastes = history.weighted_sums(weights, seen, rows)
         by_ridge = (tastes / (np.linalg.norm(tastes, axis=2, keepdims=True) + tiny)).transpose(
             1, 0, 2
         ) @ self._own_descriptions
-        by_stand_ins = self.stand_ins.gathered(spread) * (self.used / masses).astype(np.float32)
+        by_stand_ins = np.array([self.stand_ins.gathered_from(history, own, size) for own in weights])
+        by_stand_ins *= self.used / masses
         for n, kind in enumerate(kinds):
             signals |= {f"ridge {kind}": by_ridge[n], f"stand-ins {kind}": np.arcsinh(by_stand_ins[n])}
         usual = history.totals(weights[0] * self.usual_audience[history.items])[:, None] + tiny
-        chances = profiles.chances_of_all()
+        chances = profiles.chances.clip(0)
+        if not self._in_head:
+            self._in_head.append(self.stand_ins.among(profiles.sources.row_of))
         lifts = {
-            "audience": self.audience.gathered(spread[0]) / usual,
-            "chance": self.stand_ins.gathered(chances) * self.used / (chances.sum(axis=1, keepdims=True) + tiny),
+            "audience": self.audience.gathered_from(history, weights[0], size) / usual,
+            "chance": self._in_head[0].gathered(chances) * self.used / (chances.sum(axis=1, keepdims=True) + tiny),
         }
         signals |= {name: np.log(lift + np.float32(0.1)) for name, lift in lifts.items()}
         mixed = np.float32(0.1) + lifts["audience"] / 2 + lifts["chance"] / 4 + by_stand_ins[0] / 4

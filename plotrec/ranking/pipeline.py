@@ -20,8 +20,8 @@ from plotrec.ranking.signals import model_score
 T = TypeVar("T")
 
 ORDERS = ("auto", "rating")
-_CELLS_AT_ONCE = 2**20
-_FEWEST_AT_ONCE, _MOST_AT_ONCE = 64, 512
+_CELLS_AT_ONCE = 2**22
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 64, 256
 
 
 def best_items(
@@ -104,9 +104,10 @@ def _in_batches(
     plain, is_known = SingleSignal(model_score), has_own_list(model, ranker if by == "auto" else None, users)
     size = min(max(_CELLS_AT_ONCE // len(model.items), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
     rankers = ((ranker or plain), SingleSignal((ranker or plain).without_history)) if by == "auto" else (plain, plain)
+    by_length = np.argsort(at(model.users.log.counts, users), kind="stable")  # a batch costs more if lengths differ
     batches = [
         (chosen, rows[start : start + size])
-        for chosen, rows in zip(rankers, (np.flatnonzero(is_known), np.flatnonzero(~is_known)), strict=True)
+        for chosen, rows in zip(rankers, (by_length[is_known[by_length]], by_length[~is_known[by_length]]), strict=True)
         for start in range(0, len(rows), size)
     ]
 

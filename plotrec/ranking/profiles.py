@@ -1,5 +1,6 @@
 """A batch of histories, weighted in several ways, and the candidates and signals that follow from them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from corpora.ids import ABSENT
 from plotrec.core.arrays import Floats, Mask, Positions
 from plotrec.core.history import History, is_liked
-from plotrec.ranking.candidates import best_open
+from plotrec.ranking.candidates import best_open, first_of_each, first_open
 from plotrec.ranking.sources import Sources, engagement
 
 _NEGLIGIBLE = 0.004  # of a decayed weight
@@ -38,7 +39,7 @@ class Profiles:
         history, settings = log.distinct(), sources.settings
         if sources.scale and history.ratings is None:
             history = replace(history, ratings=np.full(len(history.items), np.nan, np.float32))
-        self._sources, self._settings, self._users = sources, settings, np.arange(len(history))[:, None]
+        self.sources, self._settings, self._users = sources, settings, np.arange(len(history))[:, None]
         self._steps, plain = history.steps_back, engagement(history, settings)
         self._weights, self._leading = {"all": plain}, "all"
         if settings.is_ordered:
@@ -64,7 +65,7 @@ class Profiles:
 
     def _add_stand_ins(self) -> None:
         """No table knows an item that had no events, so those that are most like it count in its place."""
-        history, table, is_unused = self.history, self._sources.stand_ins, self._sources.is_unused
+        history, table, is_unused = self.history, self.sources.stand_ins, self.sources.is_unused
         is_new = is_unused[history.items]
         origins = np.repeat(np.arange(len(is_new)), np.where(is_new, table.items.shape[1], 1))
         is_added, rows = is_new[origins], (np.cumsum(is_unused) - 1)[history.items[is_new]]
@@ -82,12 +83,6 @@ class Profiles:
         """Their names, and a row of weights over `extended` for each. The goal's own comes first."""
         return self._stacked(self._leading, *["fast"] * (self._settings.goal == "next"), "surprise")
 
-    def chances_of_all(self) -> Floats:
-        """(users, catalogue), from 0 up."""
-        chances = np.zeros((len(self._history), len(self._sources.row_of)), np.float32)
-        chances[:, self._sources.head] = self._chances.clip(0)
-        return chances
-
     def _stacked(self, *names: str) -> tuple[list[str], Floats]:
         present = [name for name in names if name in self._weights]
         return present, np.array([self._weights[name] for name in present])
@@ -98,9 +93,9 @@ class Profiles:
         return is_recent, History(self._history.starts, self._history.items).where(is_recent)
 
     @cached_property
-    def _chances(self) -> Floats:
+    def chances(self) -> Floats:
         """(users, head): a quick score from the dense tables, whose best is about 1."""
-        tables, starts, weights = self._sources.tables, self._history.starts, self._weights
+        tables, starts, weights = self.sources.tables, self._history.starts, self._weights
         if "next" in tables:
             parts = [
                 tables[name].totals(starts, self._rows, weights[kind])
@@ -116,34 +111,36 @@ class Profiles:
 
     def candidates(self, is_open: Mask, pages: int = 1) -> Positions:
         """Each source's best of the items that are still open, which it then closes. Popular ones fill what is left."""
-        sources, (dense, by_use, by_content, _) = self._sources, (pages * n for n in self._settings.candidates)
+        sources, (dense, by_use, by_content, _) = self.sources, (pages * n for n in self._settings.candidates)
         is_recent, recent = self._recent
-        users, found = self._users, []
+        found = []
 
         def take(items: Positions) -> None:
             found.append(items)
             is_open[np.nonzero(items != ABSENT)[0], items[items != ABSENT]] = False
 
-        take(best_open(self._chances * sources.head_trends, sources.head, is_open, dense))
+        take(best_open(self.chances * sources.head_trends, sources.head, is_open, dense))
         for name, count in (("use", by_use), ("content", by_content)):
             if name in sources.neighbours:
                 weights = self._weights["fast" if self._settings.goal == "next" else self._leading]
                 take(sources.neighbours[name].best(recent, weights[is_recent], is_open, count))
         size = min(pages * sum(self._settings.candidates), is_open.shape[1])
-        popular = sources.counts.popular[: size + is_open.shape[1] - min(map(np.count_nonzero, is_open))]
-        items = np.concatenate(
-            [*found, np.where(is_open[:, popular], popular, ABSENT), np.full((len(users), size), ABSENT)], axis=1
-        )
-        return items[users, np.argsort(items == ABSENT, axis=1, kind="stable")[:, :size]]
+        return first_of_each(np.hstack([*found, first_open(sources.counts.popular, is_open, size)]), size)
 
-    def signals(self, candidates: Positions) -> dict[str, Floats]:
+    def signals(self, candidates: Positions, only_prior: bool = False) -> dict[str, Floats]:
         """Each has a row for each user, and a column for each candidate or one for all of them.
 
         `prior` is the score under fixed weights: the log of the chance of using the item, and of then liking it.
         """
-        sources, history, columns = self._sources, self.history, self._sources.row_of[candidates]
-        signals = self._by_tables(columns) | self._by_neighbours(candidates) | self._by_counts(candidates, columns)
-        chance = self._chances[self._users, columns] * (columns >= 0)
+        sources, history, columns = self.sources, self.history, self.sources.row_of[candidates]
+        if only_prior:
+            signals = self._by_neighbours(candidates, ["use"], [self._leading])
+            signals["popularity"] = sources.counts.columns["popularity"][candidates]
+        else:
+            kinds = [*dict.fromkeys((self._leading, "recent", "fast", "last", "surprise"))]
+            signals = self._by_tables(columns) | self._by_neighbours(candidates, sources.neighbours, kinds)
+            signals |= self._by_counts(candidates, columns)
+        chance = self.chances[self._users, columns] * (columns >= 0)
         signals["chance"], settings = chance, self._settings
         nearness = signals.get(f"use {self._leading}", np.float32(0)) / self._nearest
         nearness = nearness * np.where(columns >= 0, np.float32(settings.tail_share), np.float32(1))
@@ -162,14 +159,14 @@ class Profiles:
 
     def likely_causes(self, items: Positions, count: int) -> Positions:
         """Of the first user's items, about `count` for each of `items` that are tied to it most closely."""
-        history, columns, table = self._history, self._sources.row_of[items], self._sources.tables["ease"].table
+        history, columns, table = self._history, self.sources.row_of[items], self.sources.tables["ease"].table
         ties = [
             table[self._rows][:, columns]
             * (self._rows >= 0)[:, None]
             * (columns >= 0)
             * self._weights[self._leading][:, None]
         ]
-        for near in self._sources.neighbours.values():
+        for near in self.sources.neighbours.values():
             is_near = near.items[history.items, :, None] == items
             ties.append(
                 (is_near * near.weights[history.items, :, None]).sum(axis=1) * self._weights[self._leading][:, None]
@@ -180,15 +177,15 @@ class Profiles:
     @cached_property
     def _nearest(self) -> Floats:
         """About the most that a candidate can get from the neighbours by use."""
-        if "use" not in self._sources.neighbours:
+        if "use" not in self.sources.neighbours:
             return np.ones((len(self._history), 1), np.float32)
         is_recent, recent = self._recent
-        best = self._sources.neighbours["use"].weights[recent.items, 0] * self._weights[self._leading][is_recent]
+        best = self.sources.neighbours["use"].weights[recent.items, 0] * self._weights[self._leading][is_recent]
         return recent.totals(best)[:, None] + np.float32(1e-6)
 
     def _by_tables(self, columns: Positions) -> dict[str, Floats]:
         signals = dict[str, Floats]()
-        for name, table in self._sources.tables.items():
+        for name, table in self.sources.tables.items():
             kinds, weights = self._stacked(*_WEIGHTINGS[name])
             sums = table.sums(
                 self._history.starts,
@@ -199,43 +196,40 @@ class Profiles:
             signals |= {f"{name} {kind}": values for kind, values in zip(kinds, sums, strict=True)}
         return signals
 
-    def _by_neighbours(self, candidates: Positions) -> dict[str, Floats]:
+    def _by_neighbours(self, candidates: Positions, names: Iterable[str], weightings: list[str]) -> dict[str, Floats]:
         (is_recent, recent), signals = self._recent, dict[str, Floats]()
-        kinds, weights = self._stacked(*dict.fromkeys((self._leading, "recent", "fast", "last", "surprise")))
-        for name, table in self._sources.neighbours.items():
-            sums = table.sums(recent, np.ascontiguousarray(weights[:, is_recent]), candidates)
+        kinds, weights = self._stacked(*weightings)
+        for name in filter(self.sources.neighbours.__contains__, names):
+            sums = self.sources.neighbours[name].sums(recent, np.ascontiguousarray(weights[:, is_recent]), candidates)
             signals |= {f"{name} {kind}": values for kind, values in zip(kinds, sums, strict=True)}
         return signals
 
     def _by_counts(self, candidates: Positions, columns: Positions) -> dict[str, Floats]:
         """The item's own figures, the user's, and how the two differ."""
-        sources, history = self._sources, self._history
-        names, own = list(sources.counts.columns), sources.item_columns[:, candidates]
-        signals = dict(zip(names, own, strict=True))
+        sources, history = self.sources, self._history
+        signals = {name: column.take(candidates) for name, column in sources.counts.columns.items()}
         signals |= {
             "in the head": (columns >= 0).astype(np.float32),
             "length": np.log1p(history.counts, dtype=np.float32)[:, None],
         }
-        compared = [names.index(name) for name in ("count", "age", "time on offer", "liked share") if name in names]
-        kinds, weights = self._stacked("all", "fast", "surprise")
-        theirs = np.concatenate(
-            [sources.item_columns[:, history.items][compared].T, sources.wide_genres[history.items]], axis=1
-        )
-        weights = weights / (history.totals(np.abs(weights.T)) + np.float32(1e-6)).repeat(history.counts, axis=0).T
-        means = np.array([weights[:, history.span(user)] @ theirs[history.span(user)] for user in range(len(history))])
-        by_genres = sources.wide_genres[candidates] @ means[:, :, len(compared) :].transpose(0, 2, 1)
+        (compared, traits), (kinds, weights) = sources.traits, self._stacked("all", "fast", "surprise")
+        means = history.weighted_sums(weights, traits, history.items)
+        means /= history.totals(np.abs(weights.T))[..., None] + np.float32(1e-6)
+        by_genres = sources.wide_genres.take(candidates, axis=0) @ means[:, :, len(compared) :].transpose(0, 2, 1)
         for k, kind in enumerate(kinds):
             if sources.genres.shape[1]:
                 signals[f"genres {kind}"] = by_genres[..., k]
             if kind != "surprise":
-                signals |= {f"{names[n]} gap {kind}": own[n] - means[:, k, m, None] for m, n in enumerate(compared)}
+                signals |= {
+                    f"{name} gap {kind}": signals[name] - means[:, k, m, None] for m, name in enumerate(compared)
+                }
         if sources.counts.by_period is not None:
             signals |= self._by_times(columns)
         return signals
 
     def _by_times(self, columns: Positions) -> dict[str, Floats]:
         """What was in use when the user was last active, and their pace. A history without times is of just now."""
-        counts, history = self._sources.counts, self.history
+        counts, history = self.sources.counts, self.history
         assert counts.by_period is not None
         assert counts.period_edges is not None
         times = np.append(np.full(len(history.items), np.nan) if history.times is None else history.times, np.nan)

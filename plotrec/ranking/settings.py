@@ -1,6 +1,6 @@
 """What shapes the default's lists. It is saved with the model, so that a later release does not change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from plotrec.models.protocols import Goal
 
@@ -39,3 +39,7 @@ class ListSettings:
     """The chance that fixed weights leave to the most popular item, when nothing in the history points to it."""
     quotas: tuple[int, int, int] = (3, 1, 4)
     """So many ratings of a genre, all low, leave it at most so many of ten places; all high, at least so many."""
+
+    def for_fixed_weights(self) -> "ListSettings":
+        """They hardly reorder what their own sources put first, so a shorter page serves."""
+        return replace(self, candidates=(36, 16, 0, 12), recent_events=24)

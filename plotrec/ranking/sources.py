@@ -49,9 +49,12 @@ class Sources:
         return rows
 
     @cached_property
-    def item_columns(self) -> Floats:
-        """`counts` as one table, a row for each kind."""
-        return np.stack(list(self.counts.columns.values()))
+    def traits(self) -> tuple[list[str], Floats]:
+        """The counts in which a candidate is compared with a history, and for each item those and then its genres."""
+        names: list[str] = [
+            name for name in ("count", "age", "time on offer", "liked share") if name in self.counts.columns
+        ]
+        return names, np.column_stack([*(self.counts.columns[name] for name in names), self.wide_genres])
 
     @cached_property
     def trends(self) -> Floats:

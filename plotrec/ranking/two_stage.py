@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Arrays, Floats, Mask, Positions
+from plotrec.core.arrays import Arrays, Floats, Mask, Positions, places_in_rows
 from plotrec.core.history import History
 from plotrec.ranking.audiences import Audiences
 from plotrec.ranking.candidates import best_open, by_popularity
@@ -75,7 +75,7 @@ class TwoStageRanker:
     def _page_shares(self, query: Query) -> tuple[Floats, Floats]:
         """The usual page's, and what the prior of a used item beyond it is moved by: the least that one on it was."""
         page = self.usual_page(query)
-        signals = self._profiles(query).signals(page)
+        signals = self._profiles(query).signals(page, only_prior=not self.second_stage)
         shares, total = self.log_shares(signals, page)
         least = np.min(shares + total - signals["prior"], axis=1, keepdims=True, where=page != ABSENT, initial=0)
         return shares, least - total
@@ -86,11 +86,10 @@ class TwoStageRanker:
         is_new, logs = self.sources.is_unused[candidates] & is_real, np.zeros(candidates.shape, np.float32)
         if (is_used := is_real & ~is_new).any():
             shares, beyond = query.once("shares", lambda: self._page_shares(query))
-            on_page = np.full((len(query), len(query.allowed) + 1), np.nan, np.float32)
-            on_page[rows, self.usual_page(query)] = shares
-            logs = np.where(is_used, on_page[rows, candidates], 0)
+            places = places_in_rows(self.usual_page(query), candidates)
+            logs = np.where(is_used, np.where(places == ABSENT, np.float32(np.nan), shares[rows, places]), 0)
             if np.isnan(logs).any():
-                priors = self._profiles(query).signals(candidates)["prior"]
+                priors = self._profiles(query).signals(candidates, only_prior=True)["prior"]
                 logs = np.where(np.isnan(logs), np.minimum(priors + beyond, 0), logs)
         if is_new.any():
             logs = np.where(is_new, self._new_shares(query)[rows, self._new_items(query).columns(candidates)], logs)

@@ -101,13 +101,20 @@ def fit(
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
     counts, runtime = data.item_counts, replace(runtime, notes=[])
+    shares, read = (data.shares, History.in_order) if for_lists else (data.rating_shares, History.of_events)
+
+    def plain_work() -> tuple[Any, ...]:
+        """It fills the time in which a fit has work for only one core."""
+        biases = fit_biases(data.rating_shares, data.shape) if data.has_ratings else Biases.of_clicks(data.shape)
+        return biases, Log(shares.map(read, data.shape[0])), data.summary(), features.packed_plots
+
     with one_blas_thread():
+        beside = runtime.beside(plain_work)
         if isinstance(model, FitsInShares) and not data.shares.is_whole:
             fitted = model.fit_in_shares(data, features, runtime)
         else:
             fitted = Unfinished(whole := model.fit(data, features, runtime), lambda: whole)
-        scorer = fitted.scorer
-        biases = fit_biases(data.rating_shares, data.shape) if data.has_ratings else Biases.of_clicks(data.shape)
+        scorer, (biases, events, summary, plots) = fitted.scorer, beside.result()
         if model.scores_new_items and not scorer.ranks_only:
             biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, data.user_counts)
     info = {
@@ -115,17 +122,15 @@ def fit(
         "settings": model.settings(),
         "seed": runtime.seed,
         "version": __version__,
-        "data": data.summary(),
+        "data": summary,
         "notes": list(dict.fromkeys(runtime.notes)),
     }
     described = data.items if isinstance(scorer, ReadsItems) else data.items[list(CORE_COLUMNS)]
     now = data.time_span[1] if data.time_span and data.has_dates else None
     was_old = are_old(data.items["year"].to_numpy(), counts, now)
-    items = Items.of(described, counts, data.item_likes, features.packed_plots, was_old)
+    items = Items.of(described, counts, data.item_likes, plots, was_old)
     users = Users(data.user_ids.names, History.of(np.zeros(data.shape[0], int), np.zeros(0, int)), data.user_counts)
     trained, ranker = Recommender(info, type(model), scorer, users, items, data.scale, biases, prepared={}), None
-    shares, read = (data.shares, History.in_order) if for_lists else (data.rating_shares, History.of_events)
-    events = Log(shares.map(read, data.shape[0]))
     if for_lists and isinstance(model, LearnsLists) and model.watched_items:
         from plotrec.ranking.fitting import fit_ranker
 

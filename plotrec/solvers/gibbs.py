@@ -40,9 +40,6 @@ class Posterior:
 
     users: Floats
     items: Floats
-    user_variance: Floats
-    """A rating's variance around its prediction is the sum of its user's and its item's."""
-    item_variance: Floats
     offsets: list[Floats]
 
 
@@ -117,12 +114,13 @@ class Chain:
         kept = np.float32(total - burn_in)
         for summed in sums:
             summed /= counts
-        user_variance = self._variance(*sides) + self.users.ratings.noise(
-            self.items.factors, self.users.factors, self._offsets
-        )
-        item_variance = self._variance(*sides[::-1])
-        offsets = [offset / kept for offset in offsets]
-        return Posterior(sums[0], sums[1], user_variance, item_variance, offsets)
+        return Posterior(sums[0], sums[1], [offset / kept for offset in offsets])
+
+    def variances(self) -> tuple[Floats, Floats]:
+        """A rating's variance around its prediction is the sum of its user's and its item's."""
+        users, items = self.users, self.items
+        noise = users.ratings.noise(items.factors, users.factors, self._offsets)
+        return self._variance(users, items) + noise, self._variance(items, users)
 
     def _variance(self, side: Side, other: Side) -> Floats:
         """The posterior variance of a row's effect on a typical partner, had its partners been typical."""

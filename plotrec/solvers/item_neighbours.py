@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.ids import ABSENT
-from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions
+from plotrec.core.arrays import Arrays, Floats, Halves, Mask, Positions, compact
 from plotrec.core.history import History
 from plotrec.solvers.item_weights import is_worth_compiling
 
@@ -51,14 +51,42 @@ class ItemNeighbours:
         (items, weights), starts = self._wide, self.items.shape[1] * np.arange(len(self.items) + 1)
         return csr_matrix((weights.ravel(), items.ravel(), starts), (len(items), catalogue_size))
 
+    def among(self, places: Positions) -> "ItemNeighbours":
+        """With each neighbour's number in `places`. One whose place is -1 weighs nothing."""
+        return ItemNeighbours(compact(places[self.items].clip(0)), self.weights * (places[self.items] >= 0))
+
     def gathered(self, values: Floats) -> Floats:
-        """For each row here, the weighted sum of its neighbours' `values`, whose last axes are users and items."""
-        flat = values.reshape(-1, values.shape[-1])
-        if is_worth_compiling(values.shape[-2]):
-            sums = (self.as_matrix(flat.shape[1]) @ np.ascontiguousarray(flat.T)).T
-        else:
-            sums = np.array([np.vecdot(row.take(self._positions), self._wide[1]) for row in flat])
-        return sums.reshape(*values.shape[:-1], len(self.items))
+        """(users, rows here): the weighted sum of each row's neighbours' `values`, which are (users, items)."""
+        if is_worth_compiling(len(values)):
+            return (self._matrix @ np.ascontiguousarray(values[:, : self._matrix.shape[1]].T)).T
+        return np.array([np.vecdot(row.take(self._positions), self._wide[1]) for row in values])
+
+    def gathered_from(self, history: History, weights: Floats, catalogue_size: int) -> Floats:
+        """The same, where the values are the `weights` of the users' entries, and otherwise 0."""
+        if not is_worth_compiling(len(history)):
+            values = np.zeros((len(history), catalogue_size), np.float32)
+            np.add.at(values.reshape(-1), history.owners * catalogue_size + history.items, weights)
+            return self.gathered(values)
+        from plotrec.solvers.sums import sum_followers
+
+        table = self._transposed
+        return sum_followers(
+            table.indptr,
+            table.indices,
+            table.data,
+            history.items.astype(np.int32),
+            weights,
+            history.starts,
+            len(self.items),
+        )
+
+    @cached_property
+    def _matrix(self) -> "csr_matrix":
+        return self.as_matrix(int(self.items.max(initial=0)) + 1)
+
+    @cached_property
+    def _transposed(self) -> "csr_matrix":
+        return self._matrix.T.tocsr()
 
     @cached_property
     def _positions(self) -> Positions:

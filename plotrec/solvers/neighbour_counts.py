@@ -25,6 +25,7 @@ def by_order(log: Log, counts: Positions, decay: float, backward: float, size: i
     """What comes soon after an item, and at the weight `backward`, what comes before it."""
     after, most_places = by_distance(decay), _MOST_PLACES // len(log.shares)
     before = np.float32(backward) * after[: len(after) * bool(backward)]
+    by_offset = np.concatenate([before[::-1], [1], after], dtype=np.float32)
 
     def count(share: History, size: int, threads: int) -> ItemNeighbours:
         items, owners = (
@@ -32,7 +33,17 @@ def by_order(log: Log, counts: Positions, decay: float, backward: float, size: i
             np.repeat(np.arange(len(share), dtype=np.int32), share.counts),
         )
         starts, places = counting_order(items, len(counts))
-        shared = places, starts, items, owners, after, before, _damped(counts, _TARGET_POWER), most_places
+        shared = (
+            places,
+            starts,
+            items,
+            owners,
+            share.starts,
+            by_offset,
+            len(before),
+            _damped(counts, _TARGET_POWER),
+            most_places,
+        )
         return _best(best_followers, shared, len(counts), size, threads, _damped(counts, _SOURCE_POWER))
 
     return _over_shares(log, count, size, threads)

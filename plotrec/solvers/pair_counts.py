@@ -23,27 +23,29 @@ def ordered_pairs(rows: Ints, starts: Starts, by_distance: Floats, size: int) ->
 
 @compiled
 def best_followers(
-    first: int, last: int, places: Ints, place_starts: Starts, items: Ints, owners: Ints,
-    after: Floats, before: Floats, scales: Floats, most_places: int, near: Ints, values: Floats,
+    first: int, last: int, places: Ints, place_starts: Starts, items: Ints, owners: Ints, starts: Starts,
+    by_offset: Floats, behind: int, scales: Floats, most_places: int, near: Ints, values: Floats,
 ) -> None:  # fmt: skip
     """For the items from `first` to `last`, which stand at `places` in the log: those that most often stand nearby.
 
-    Of a much used item, an even sample of `most_places` or fewer stands for all.
+    `by_offset` has positive weights, from `behind` events back. Of a much used item, an even sample of `most_places` or
+    fewer stands for all.
     """
-    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
+    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
     for item in range(first, last):
         found, stride = 0, (place_starts[item + 1] - place_starts[item]) // most_places + 1
+        totals[item] = 1  # so that it is never found
         for place in places[place_starts[item] : place_starts[item + 1] : stride]:
-            for other in range(max(place - len(before), 0), min(place + len(after) + 1, len(items))):
-                partner = items[other]
-                if owners[other] == owners[place] and partner != item:
-                    if totals[partner] == 0:
-                        touched[found], found = partner, found + 1
-                    totals[partner] += scales[partner] * (
-                        after[other - place - 1] if other > place else before[place - other - 1]
-                    )
+            origin, owner = place - behind, owners[place]
+            for other in range(max(origin, starts[owner]), min(origin + len(by_offset), starts[owner + 1])):
+                partner = np.uint32(items[np.uint64(other)])  # unsigned, to spare the check for a negative index
+                touched[np.uint32(found)] = partner
+                found += int(totals[partner] == 0)  # a branch here would be mispredicted half the time
+                totals[partner] += by_offset[np.uint64(other - origin)]
+        totals[item] = 0
+        for partner in touched[:found]:
+            totals[partner] *= scales[partner] * stride
         keep_best(totals, touched[:found], near[item], values[item])
-        values[item] *= stride
 
 
 @compiled
@@ -55,7 +57,7 @@ def best_products(
 
     Of a common term, only `most_holders` are visited, from a place that differs by item. So the work is linear.
     """
-    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
+    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
     for item in range(first, last):
         found = 0
         for entry in range(starts[item], starts[item + 1]):
@@ -64,10 +66,10 @@ def best_products(
                 start += item * 7919 % (end - start - most_holders + 1)
                 end = start + most_holders
             for n in range(start, end):
-                partner, value = holders[n], weights[entry] * held[n]
+                partner, value = np.uint32(holders[np.uint64(n)]), weights[entry] * held[np.uint64(n)]
                 if partner != item and value > 0:
-                    if totals[partner] == 0:
-                        touched[found], found = partner, found + 1
+                    touched[np.uint32(found)] = partner
+                    found += int(totals[partner] == 0)
                     totals[partner] += value
         keep_best(totals, touched[:found], near[item], values[item])
 

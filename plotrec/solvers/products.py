@@ -11,12 +11,14 @@ from plotrec.solvers.rows import Rows, over_rows
 _LANES = 16
 
 
-def row_sums(rows: Rows, table: Floats, threads: int) -> Floats:
-    """X @ table"""
+def row_sums(rows: Rows, table: Floats, threads: int | None = None) -> Floats:
+    """X @ table. Without `threads`, on the caller's own."""
     sums, table = np.zeros((len(rows.counts), table.shape[1]), np.float32), np.require(table, np.float32, ["C", "W"])
-    over_rows(
-        rows, lambda first, last: _sum(rows.starts[first : last + 1], rows.partners, table, sums[first:last]), threads
-    )
+
+    def run(first: int, last: int) -> None:
+        _sum(rows.starts[first : last + 1], rows.partners, table, sums[first:last])
+
+    over_rows(rows, run, threads) if threads else run(0, len(sums))
     return sums
 
 

@@ -9,6 +9,8 @@ from plotrec.solvers.compiling import compiled, vectorised
 Ints = NDArray[np.int32]
 Starts = NDArray[np.int64]
 
+_HALVINGS = 8
+
 
 @vectorised
 def sum_rows(table: NDArray[np.int8], rows: Ints, weights: Floats, starts: Starts) -> Floats:
@@ -53,20 +55,37 @@ def sum_neighbours(
 ) -> Floats:
     """(weightings, users, each user's candidates). A candidate of -1 gets nothing."""
     sums = np.zeros((len(weights), len(starts) - 1, candidates.shape[1]), np.float32)
-    slot_of = np.full(len(near), -1, np.int32)
+    slot_of, slots = np.full(len(near) + 1, -1, np.int32), np.empty(near.shape[1] + 1, np.int32)
+    strengths = np.empty(len(slots), np.float32)
     for user in range(len(starts) - 1):
         for slot, item in enumerate(candidates[user]):
-            if item >= 0:
-                slot_of[item] = slot
+            slot_of[item] = slot
         for entry in range(starts[user], starts[user + 1]):
-            theirs = near[items[entry]]
-            for n in range(len(theirs)):
-                slot = slot_of[theirs[n]]
-                if slot >= 0:
-                    for kind in range(len(weights)):
-                        sums[kind, user, slot] += weights[kind, entry] * values[items[entry], n]
+            partners, theirs, found = near[items[entry]], values[items[entry]], 0
+            for n in range(len(partners)):
+                slot = slot_of[np.uint32(partners[n])]
+                slots[np.uint32(found)], strengths[np.uint32(found)] = slot, theirs[n]
+                found += int(slot >= 0)
+            for kind in range(len(weights)):
+                total, weight = sums[kind, user], weights[kind, entry]
+                for n in range(found * (weight != 0)):
+                    total[np.uint32(slots[n])] += weight * strengths[n]
         for item in candidates[user]:
             slot_of[item] = -1
+    return sums
+
+
+@compiled
+def sum_followers(
+    follower_starts: Ints, followers: Ints, values: Floats, items: Ints, weights: Floats, starts: Starts, rows: int
+) -> Floats:
+    """(users, rows). An item's followers are the rows that have it as a neighbour."""
+    sums = np.zeros((len(starts) - 1, rows), np.float32)
+    for user in range(len(starts) - 1):
+        for entry in range(starts[user], starts[user + 1]):
+            if items[entry] < len(follower_starts) - 1 and weights[entry] != 0:
+                for n in range(follower_starts[items[entry]], follower_starts[items[entry] + 1]):
+                    sums[user, np.uint32(followers[np.uint32(n)])] += weights[entry] * values[np.uint32(n)]
     return sums
 
 
@@ -76,16 +95,16 @@ def best_neighbours(
 ) -> Ints:
     """Each user's open items of the highest positive sums, padded with -1. `weights` are not negative."""
     best = np.full((len(starts) - 1, count), -1, np.int32)
-    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near), np.int32)
+    totals, touched = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
     for user in range(len(starts) - 1):
-        found = 0
+        found, is_theirs = 0, is_open[user]
         for entry in range(starts[user], starts[user + 1]):
-            for n in range(near.shape[1]):
-                item, value = near[items[entry], n], weights[entry] * values[items[entry], n]
-                if value > 0 and is_open[user, item]:
-                    if totals[item] == 0:
-                        touched[found], found = item, found + 1
-                    totals[item] += value
+            partners, strengths, weight = near[items[entry]], values[items[entry]], weights[entry]
+            for n in range(len(partners) * (weight > 0)):
+                item = np.uint32(partners[n])
+                value, touched[np.uint32(found)] = weight * strengths[n] * np.float32(is_theirs[item]), item
+                found += int((totals[item] == 0) & (value > 0))
+                totals[item] += value
         keep_best(totals, touched[:found], best[user], np.zeros(count, np.float32))
     return best
 
@@ -94,9 +113,11 @@ def best_neighbours(
 def keep_best(totals: Floats, touched: Ints, best: Ints, best_values: Floats) -> None:
     """Write out the largest of `totals[touched]`, largest first and then by position, and set those totals back to
     0."""
-    kept = 0
+    kept, floor = 0, _floor(totals, touched, len(best))
     for item in touched:
-        value, totals[item], place = totals[item], 0, kept
+        value, totals[np.uint32(item)], place = totals[np.uint32(item)], 0, kept
+        if value < floor:
+            continue
         while place and (
             value > best_values[place - 1] or (value == best_values[place - 1] and item < best[place - 1])
         ):
@@ -105,3 +126,18 @@ def keep_best(totals: Floats, touched: Ints, best: Ints, best_values: Floats) ->
             place -= 1
         if place < len(best):
             best[place], best_values[place], kept = item, value, min(kept + 1, len(best))
+
+
+@vectorised
+def _floor(totals: Floats, touched: Ints, count: int) -> float:
+    """A value that `count` of them reach, and not many more. Counting is much cheaper than sorting."""
+    values, low, high = np.empty(len(touched), np.float32), np.float32(0), np.float32(0)
+    for n in range(len(touched)):
+        values[n] = totals[np.uint32(touched[n])]
+        high = max(high, values[n])
+    for _ in range(_HALVINGS * (len(touched) > count)):
+        middle, above = np.sqrt(max(low, high / np.float32(64)) * high), 0
+        for n in range(len(values)):
+            above += int(values[n] >= middle)
+        low, high = (middle, high) if above >= count else (low, middle)
+    return float(low)

@@ -79,7 +79,7 @@ class Trending(Model, frozen=True):
             likes.take(likes.times <= now - self.days * _DAY),
         )
         wanted = wanted.take(np.isin(wanted.users, past.users))
-        seen = past.take(np.isin(past.users, wanted.users))
+        seen = past.take(np.isin(past.users, wanted.users)).distinct()
 
         def gain(window: float) -> float:
             return _gain(_counts(earlier, now - (self.days + window) * _DAY, train.shape[1]), seen, wanted)
@@ -97,7 +97,7 @@ def _gain(scores: Floats, seen: Events, wanted: Events) -> float:
     """The sum of the users' NDCG, where each one's list leaves out what they have seen."""
     places = np.argsort(np.argsort(-scores, kind="stable"))
     ours, theirs = (side.users.astype(np.int64) << 32 | places[side.items] for side in (wanted, seen))
-    theirs = np.unique(theirs)
+    theirs = np.sort(theirs)
     ranks = places[wanted.items] - (theirs.searchsorted(ours) - theirs.searchsorted(ours >> 32 << 32))
     best = np.cumsum(1 / np.log2(np.arange(_LIST_LENGTH) + 2))
     ideals = best[np.bincount(wanted.users)[wanted.users].clip(max=_LIST_LENGTH) - 1]

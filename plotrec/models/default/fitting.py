@@ -84,9 +84,9 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         FOR_COLD, cold_trial, read.rows[:, 2:], np.flatnonzero(counts == 0), is_trusted
     )
     offsets, variance = [np.float32(spread) * offset for offset in posterior.offsets], np.float32(spread**2)
-    none = np.zeros(0, np.float16)
+    (user_variance, item_variance), none = chain.variances(), np.zeros(0, np.float16)
     scorer = NmfScorer(
-        rated=Part(factors, for_rated, none, variance * posterior.user_variance),
+        rated=Part(factors, for_rated, none, variance * user_variance),
         cold=Part(
             Factors.from_standardised(cold_users, read.rows, mean, spread, np.float16),
             for_cold,
@@ -96,7 +96,7 @@ def fit_nmf(config: NmfSettings, train: Dataset, features: Features, runtime: Ru
         is_rated=counts > 0,
         history=History.of(np.zeros_like(user_counts), np.zeros(0, int)),
         spread=spread,
-        item_variance=variance * posterior.item_variance,
+        item_variance=variance * item_variance,
         time_offsets=TimeOffsets(chains.time_slots, offsets) if config.time else None,
         is_described=is_described,
         selection=selection,

@@ -41,7 +41,7 @@ def factor_directions(vectors: Floats, counts: Positions, of: Floats | None = No
 class NeighbourSearch:
     def __init__(self, catalogue: Directions, counts: Positions | Floats, settings: SearchSettings) -> None:
         self._catalogue, self._settings = {name: catalogue[name] for name in settings.weights}, settings
-        count = min(np.count_nonzero(counts), settings.candidates)
+        count = min(int(np.count_nonzero(counts)), settings.candidates)
         self._candidates = np.argsort(-counts, kind="stable")[:count].astype(np.int32)
         self._place_of = np.full(
             max([len(counts), *(rows.shape[0] for rows in self._catalogue.values())]), -1, np.int32
