@@ -168,7 +168,7 @@ def test_memory_for_added_items_does_not_grow_with_the_catalogue_times_them():
         assert len(model.add(items.head(size)).items) == 3000 + size
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
+    assert (peaks[1] - peaks[0]) / 4000 < 3000 * 3  # a float for each item of the catalogue would take more
 
 
 @pytest.mark.system

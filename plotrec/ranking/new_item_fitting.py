@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from plotrec.core.arrays import Floats, Mask, Positions, Reals, compact, largest_columns
+from plotrec.core.arrays import Floats, Halves, Mask, Positions, Reals, compact, largest_columns
 from plotrec.core.history import History
 from plotrec.core.runtime import Runtime, pool
 from plotrec.models.protocols import ItemReader
@@ -61,35 +61,27 @@ def fit_ties(items: Positions, sample: History, known: ItemCounts, reader: ItemR
 def _audiences(
     log: History, stand_ins: ItemNeighbours, counts: Positions, threads: int
 ) -> tuple[ItemNeighbours, Floats]:
-    """The largest entries of N'N B, where N is who has what over the roots of both counts, and B holds the stand-
-    ins."""
-    by_item, scales = (
-        Rows.group(log.items.astype(np.int32), log.owners.astype(np.int32), len(counts)),
-        counts.clip(1) ** -0.5,
-    )
-    graph = csr_matrix(
-        (np.repeat(scales, by_item.counts), by_item.partners, by_item.starts), (len(counts), len(log)), np.float32
-    )
-    size = min(int(np.clip(_AUDIENCE_CELLS // (len(stand_ins.items) + 1), *_AUDIENCE_RANGE)), len(counts))
-    shares, used = stand_ins.as_matrix(len(counts)), np.flatnonzero(by_item.counts)
+    """The largest entries of N'N B, where N is who has what over the roots of both counts, and B has the stand-ins."""
+    by_item = Rows.group(log.items.astype(np.int32), log.owners.astype(np.int32), len(counts))
+    used, scales = compact(np.flatnonzero(by_item.counts)), counts.clip(1).astype(np.float32) ** -0.5
+    graph = csr_matrix((np.repeat(scales, by_item.counts), by_item.partners, by_item.starts), (len(counts), len(log)))
     by_item = replace(by_item, starts=np.append(by_item.starts[used], len(log.items)))
-    busyness, size = log.counts.clip(1).astype(np.float32)[:, None], min(size, len(used))
+    size = min(int(np.clip(_AUDIENCE_CELLS // (len(stand_ins.items) + 1), *_AUDIENCE_RANGE)), len(used))
+    shares, busyness = stand_ins.as_matrix(len(counts)), log.counts.clip(1).astype(np.float32)[:, None]
+    unit = np.float32(np.count_nonzero(counts))  # in half precision, weights as small as these would be lost
 
     def through(users: Floats) -> Floats:
-        return row_sums(by_item, users / busyness) * scales[used, None].astype(np.float32)
+        return row_sums(by_item, users / busyness) * scales[used, None]
 
-    def largest(rows: Positions) -> tuple[Positions, Floats]:
-        weights = np.ascontiguousarray(through((shares[rows] @ graph).T.toarray(order="C")).T)
-        best = largest_columns(weights, size)
-        return used[best], np.take_along_axis(weights, best, axis=1)
+    def largest(first: int) -> tuple[Positions, Halves]:
+        users = (shares[first : first + _AUDIENCES_AT_ONCE] @ graph).T.toarray(order="C")
+        best = largest_columns(weights := np.ascontiguousarray(through(users).T), size)
+        return used[best], (unit * np.take_along_axis(weights, best, axis=1)).clip(max=6e4).astype(np.float16)
 
-    rows = np.arange(shares.shape[0])
-    parts = np.split(rows, rows[_AUDIENCES_AT_ONCE::_AUDIENCES_AT_ONCE])
-    near, weights = map(np.vstack, zip(*pool(threads).map(largest, parts), strict=True))
-    # In half precision, weights as small as these would be lost.
-    unit, usual = np.float32(np.count_nonzero(counts)), np.zeros(len(counts), np.float32)
+    parts = pool(threads).map(largest, range(0, shares.shape[0] or 1, _AUDIENCES_AT_ONCE))
+    usual = np.zeros(len(counts), np.float32)
     usual[used] = through(np.asarray(graph.sum(axis=0)).T)[:, 0]
-    return ItemNeighbours(compact(near), (weights * unit).clip(max=6e4).astype(np.float16)), usual
+    return ItemNeighbours(*map(np.vstack, zip(*parts, strict=True))), usual
 
 
 @dataclass(frozen=True)

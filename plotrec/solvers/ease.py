@@ -93,7 +93,8 @@ class HeldOutUsers:
         return [self._climb(case) for case in range(len(self._givens))]
 
     def _climb(self, case: int) -> float:
-        step = len(_PENALTIES) // 2
+        """From about an item's count, which is what stands where the users are too few to tell penalties apart."""
+        step = int(np.abs(np.log(_PENALTIES / max(self._others.diagonal().mean(), 1))).argmin())
         for direction in (1, -1):
             while 0 <= step + direction < len(_PENALTIES) and (
                 self.gains(_PENALTIES[step + direction])[case] > self.gains(_PENALTIES[step])[case]
