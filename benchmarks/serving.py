@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -37,6 +38,16 @@ async def _delays(port: int, users: list[str], clients: int, n: int) -> list[flo
     return delays
 
 
+@contextmanager
+def served(path: Path):
+    """The server's process, and its port."""
+    with subprocess.Popen([*PLOTREC, "serve", path, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, int(next(found for line in server.stderr if (found := re.search(r":(\d+)/", line)))[1])
+        finally:
+            server.terminate()
+
+
 def serving(folder: Path) -> Blocks:
     """The server makes lists of ten ahead, and is given time to. Another length has to be ranked afresh."""
     model = trained_on_ml_1m(folder)
@@ -51,19 +62,13 @@ def serving(folder: Path) -> Blocks:
 
     with tempfile.TemporaryDirectory() as scratch:
         model.save(path := Path(scratch, "model"))
-        with subprocess.Popen([*PLOTREC, "serve", path, "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
-            try:
-                port = int(next(found for line in server.stderr if (found := re.search(r":(\d+)/", line)))[1])
-                time.sleep(len(users) / 1000)
-                rows = {
-                    f"Each user once, made ahead; {CLIENTS} clients": load(users, CLIENTS, 10),
-                    f"Each user once, ranked afresh; {CLIENTS} clients": load(users, CLIENTS, 11),
-                    "The same; one client": load(users[:2000], 1, 9),
-                }
-                model.save(path)
-                rows[f"{REQUESTS:,}, while the file is replaced"] = load(
-                    list(islice(cycle(users), REQUESTS)), CLIENTS, 10
-                )
-            finally:
-                server.terminate()
+        with served(path) as (server, port):
+            time.sleep(len(users) / 1000)
+            rows = {
+                f"Each user once, made ahead; {CLIENTS} clients": load(users, CLIENTS, 10),
+                f"Each user once, ranked afresh; {CLIENTS} clients": load(users, CLIENTS, 11),
+                "The same; one client": load(users[:2000], 1, 9),
+            }
+            model.save(path)
+            rows[f"{REQUESTS:,}, while the file is replaced"] = load(list(islice(cycle(users), REQUESTS)), CLIENTS, 10)
     yield "serving", table("Requests", rows)

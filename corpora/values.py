@@ -38,7 +38,7 @@ def refuse(bad: Any, values: pd.Series, locate: Locate, problem: str) -> None:
 def ids(values: pd.Series, locate: Locate) -> pd.Categorical:
     if values.dtype == object:
         refuse(values.map(lambda value: isinstance(value, list | dict | np.ndarray)), values, locate, _LIST_AS_ID)
-    if values.dtype == np.int32 and len(values) and 0 <= values.min() <= values.max() < 4 * len(values):
+    if values.dtype in (np.int32, np.int64) and len(values) and 0 <= values.min() <= values.max() < 4 * len(values):
         is_used = np.zeros(values.max() + 1, bool)  # a large log's plain numbers need no hashing
         is_used[values.to_numpy()] = True
         codes, names = (

@@ -14,7 +14,7 @@ from plotrec.encoders.features import Features
 from plotrec.evaluation.splits import make_folds
 from plotrec.models import registry
 from plotrec.ranking.cuts import cuts
-from plotrec.ranking.fitting import before, list_settings, sources_before
+from plotrec.ranking.fitting import list_settings, sources_before
 from plotrec.ranking.source_fitting import SourceFit
 from tests.support import QUICK, client_of, write
 from tests.test_cases import CASES
@@ -105,7 +105,7 @@ def test_events_after_a_cut_change_nothing_fitted_before_it(data, goal):
     model = plotrec.train(data, "bias")
     log = model.users.log
     settings = list_settings(config, data, Log.of(log))
-    cut = next(cuts(Log.of(log), data.scale, settings, log.times.max(), 3000, runtime.rng()))
+    cut = next(cuts(Log.of(log), data.scale, settings, float(log.times.max()), 3000, runtime.rng()))
     (is_before,) = cut.is_before(Log.of(log)).handles
 
     def fitted(is_changed):
@@ -113,7 +113,7 @@ def test_events_after_a_cut_change_nothing_fitted_before_it(data, goal):
             log, items=np.where(is_changed, 7, log.items), ratings=np.where(is_changed, np.float32(1), log.values)
         )
         fit = SourceFit(settings, model.items, data.scale, None, runtime)
-        earlier = before(Log.of(changed), cut.is_before(Log.of(changed)))
+        earlier = Log.of(changed.distinct(is_before))
         return sources_before(cut.now, earlier, config, fit, data, Features.of(data, runtime)).to_arrays()
 
     clean = fitted(False)

@@ -175,7 +175,9 @@ def test_added_items_are_read_by_what_training_learned_without_them(data, monkey
     marked, is_held = data.take(data.events.users >= 0), fold.tested_items(len(data.items))
     marked.items = data.items.assign(plot=data.items["plot"] + np.where(is_held, " zeppelin", ""))
     monkeypatch.setattr(Vocabulary, "fit", lambda plots: fitted.extend(plots) or fit(plots))
-    scores = plotrec.evaluate(marked, ["user-mean", "nmf", "mkcnn-nmf"], split="added-items", folds=1, seed=1, settings=QUICK)
+    scores = plotrec.evaluate(
+        marked, ["user-mean", "nmf", "mkcnn-nmf"], split="added-items", folds=1, seed=1, settings=QUICK
+    )
     assert fitted
     assert not any("zeppelin" in plot for plot in fitted)
     baseline, without_text, with_text = scores.table()["rmse"]

@@ -96,7 +96,8 @@ def test_neighbours_and_singular_vectors_add_up_over_shares(seed):
 def test_working_in_blocks_changes_nothing(seed):
     def views():
         data = plotrec.Dataset(random_log(seed))
-        log = History.in_order(data.events, data.shape[0]).distinct()
+        log = History.in_order(data.events, data.shape[0])
+        log = log.distinct(log.items % 5 > 0)
         return data.summary(), data.user_counts, log.to_arrays(), Log.of(log).item_counts(15)
 
     at_once = views()

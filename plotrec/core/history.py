@@ -45,9 +45,13 @@ class History:
 
     @classmethod
     def in_order(cls, events: Events, users: int) -> "History":
-        """From events that are sorted by pair."""
+        """From events that are sorted by pair. Its columns are as small as in a file."""
         order, counts = events.time_order(), np.diff(events.users.searchsorted(np.arange(users + 1, dtype=np.int32)))
-        return cls.of(counts, events.items[order], **{name: getattr(events, name)[order] for name in events.columns})
+        return cls.of(
+            counts,
+            events.items[order],
+            **{name: _narrowest(name, getattr(events, name))[order] for name in events.columns},
+        )
 
     @staticmethod
     def joined(starts: NDArray[np.int64], parts: Sequence["History"]) -> "History":
@@ -70,14 +74,6 @@ class History:
             span = slice(self.starts[first], self.starts[end])
             columns = {name: column[span] for name, column in self._columns().items()}
             yield History(self.starts[first : end + 1] - span.start, self.items[span], **columns)
-
-    def blockwise(self, change: Callable[["History"], "History"]) -> "History":
-        """`change` keeps the rows, and treats each by itself."""
-        blocks = list(self.blocks())
-        changed = list(map(change, blocks))
-        if all(new is old for new, old in zip(changed, blocks, strict=True)):
-            return self
-        return History.joined(np.cumsum(np.concatenate([[0], *(block.counts for block in changed)])), changed)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -152,9 +148,24 @@ class History:
         keep[rated[np.unique((self.owners << 32 | self.items)[rated], return_index=True)[1]]] = True
         return self.where(keep)
 
-    def distinct(self) -> "History":
-        """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights."""
-        return self.blockwise(History._distinct)
+    def distinct(self, among: Mask | None = None) -> "History":
+        """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights.
+
+        With `among`, only those entries count.
+        """
+        if len(self.items) <= BLOCK:
+            return (self if among is None else self.where(among))._distinct()
+        # Pages that are never written to take no memory.
+        columns = {name: np.empty_like(column) for name, column in ({"items": self.items} | self._columns()).items()}
+        columns["weights"], counts, read, written = np.empty(len(self.items), np.float32), [np.zeros(1, int)], 0, 0
+        for block in self.blocks():
+            own = (block if among is None else block.where(among[read : read + len(block.items)]))._distinct()
+            for name, column in columns.items():
+                column[written : written + len(own.items)] = 1 if (cells := getattr(own, name)) is None else cells
+            counts, read, written = [*counts, own.counts], read + len(block.items), written + len(own.items)
+        if self.weights is None and columns["weights"][:written].max(initial=1) == 1:
+            del columns["weights"]
+        return History(np.cumsum(np.concatenate(counts)), **{name: cells[:written] for name, cells in columns.items()})
 
     def _distinct(self) -> "History":
         keys = self.owners << 32 | self.items

@@ -73,8 +73,5 @@ class Log:
         return users, self.select(users)
 
     def whole(self) -> History:
-        """For the finished model. From workers, it comes in the smallest types that hold it."""
-        as_sent = (
-            (lambda share: share) if self.shares.is_whole else lambda share: History.from_arrays(share.to_arrays())
-        )
-        return History.joined(np.append(0, np.cumsum(self.counts)), list(self.shares.each(as_sent)))
+        """For the finished model."""
+        return History.joined(np.append(0, np.cumsum(self.counts)), list(self.shares.each(lambda share: share)))

@@ -22,6 +22,8 @@ _FEWEST_TEXTS = 30  # fewer are not worth a download
 
 def encoder_for(setting: str, features: Features, is_rated: Mask) -> str | None:
     """`auto` is the default, or that of PLOTREC_ENCODER; but none for the sample, or for a handful of texts."""
+    if setting.casefold() == "none":
+        return None
     texts = sum(bool(text) for text in compress(features.texts(), is_rated))
     if setting == "auto":
         is_wanted = texts >= _FEWEST_TEXTS and not features.is_generated
@@ -44,7 +46,6 @@ class Sentences(Encoder):
     def fit(
         cls, features: Features, targets: Targets, settings: Settings, runtime: Runtime
     ) -> tuple[Self, Blocks] | None:
-        has_text = np.array([bool(text) for text in features.texts()])
         if not (name := encoder_for(settings["encoder"], features, targets.importance > 0)):
             return None
         if isinstance(network := features.pretrained(name), Exception):
@@ -53,6 +54,7 @@ class Sentences(Encoder):
                 "Train again online, or set `encoder` to a folder that holds it."
             )
             return None
+        has_text = np.array([bool(text) for text in features.texts()])
         layers = features.sentence_vectors(network)[has_text].transpose(1, 0, 2)
         ranks = [_RANK] * (len(layers) - 1) + [_LAST_RANK]
         encoder = cls(network, list(map(leading_directions, layers, ranks)))

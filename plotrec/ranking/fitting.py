@@ -8,7 +8,6 @@ import numpy as np
 
 from corpora.dataset import Dataset
 from corpora.events import Events
-from corpora.shares import Shares
 from plotrec.core.arrays import Mask, Positions, Reals
 from plotrec.core.catalogue import are_old
 from plotrec.core.history import History
@@ -141,11 +140,6 @@ def _ratings(log: History) -> Events:
     return log.where(~np.isnan(log.values)).to_events().by_pair()
 
 
-def before(log: Log, is_before: Shares[Mask]) -> Log:
-    """With each pair once."""
-    return log.map(lambda share, is_kept: share.where(is_kept).distinct(), is_before)
-
-
 def _at_cuts(
     config: LearnsLists, fit: SourceFit, data: Dataset, features: Features, log: Log
 ) -> tuple[list[SampledLists], list[AtCut]]:
@@ -158,7 +152,7 @@ def _at_cuts(
     made = cuts(log, fit.scale, fit.settings, _now(log, fit.settings), config.queries, runtime.rng())
     usable = [cut for cut in made if len(cut.users) and log.shares.total(has_rating, cut.is_before(log))]
     for number in runtime.steps("Cuts", len(usable) * (sum(len(cut.users) for cut in usable) >= _FEWEST_LISTS)):
-        earlier = before(log, (cut := usable[number]).is_before(log))
+        earlier = log.map(History.distinct, (cut := usable[number]).is_before(log))
         sources, sample = (
             sources_before(cut.now, earlier, config, fit, data, features),
             earlier.sample(EVENTS_AT_A_CUT)[1],

@@ -24,7 +24,7 @@ class ItemNeighbours:
 
     @cached_property
     def _wide(self) -> tuple[NDArray[np.int32], Floats]:
-        return self.items.astype(np.int32), self.weights.astype(np.float32)
+        return self.items.astype(np.int32, copy=False), self.weights.astype(np.float32)
 
     def sums(self, history: History, weights: Floats, candidates: Positions) -> Floats:
         """(weightings, users, candidates): each candidate's weight as a neighbour, summed over the user's items."""
