@@ -18,33 +18,27 @@ PEERS = {
     "two_stage": "RecTools: two stages",
     "sasrec": "RecTools: SASRec",
 }
-# Its authors' settings for ml-1m, since a search would take days here.
-SASREC = {"n_factors": 64, "n_blocks": 2, "n_heads": 1, "session_max_len": 200, "dropout_rate": 0.1}
-SASREC_MINUTES = {"next": 20, "weeks": 3}
+# Sizes that are usual for ml-1m. A search would take days on two cores.
+SASREC = {"n_factors": 64, "n_blocks": 2, "n_heads": 1, "session_max_len": 200, "dropout_rate": 0.1, "minutes": 20}
 AS_GOOD = 0.99  # a peer's earlier stop counts as its best if it has this share of that
 WITHOUT_ENCODER = "the default, without the encoder"
-LEAN = {"factors": 7, "sweeps": 6, "blocks": 1, "company_rank": 6, "neighbours": 0, "held_out": 0, "queries": 0}
-QUICKEST = {
-    "next": ("nmf", LEAN | {"watched_items": 300}),
-    "weeks": ("nmf", LEAN | {"watched_items": 500}),
-    "new": (DEFAULT, LEAN | {"factors": 22, "watched_items": 300, "kernels": ["title"]}),
-}
+BRIEF = {"factors": 7, "sweeps": 6, "blocks": 1, "company_rank": 6, "neighbours": 0, "held_out": 0, "queries": 0}
 
 
 def own_entries(name: str) -> dict[str, tuple[str, dict]]:
-    model, lean = QUICKEST[name]
-    return {
-        **({"trending": ("trending", {})} if name == "weeks" else {}),
-        "leanest": (model, lean),
-        **(
-            {}
-            if name == "new"
-            else {"lean, with a second stage": (model, lean | {"watched_items": 1500, "queries": 6000})}
-        ),
-        "--fast": (DEFAULT, {"preset": "fast"}),
-        WITHOUT_ENCODER: (DEFAULT, {"encoder": "none"}),
-        **({"the default": (DEFAULT, {})} if name == "new" else {}),
-    }
+    if name == "new":
+        lean = {"lean": BRIEF | {"factors": 22, "watched_items": 300, "kernels": ["title"]}}
+    else:
+        plain = BRIEF | {"kernels": ["genres"]}
+        lean = {
+            "lean": plain | {"watched_items": 500},
+            "lean, on 1,000 items": plain | {"watched_items": 1000},
+            "lean, with a second stage": plain | {"watched_items": 1500, "queries": 6000},
+        }
+    settings = lean | {"--fast": {"preset": "fast"}, WITHOUT_ENCODER: {"encoder": "none"}}
+    settings |= {"the default": {}} if name == "new" else {}
+    baselines = {"trending": ("trending", {})} if name == "weeks" else {}
+    return baselines | {label: (DEFAULT, own) for label, own in settings.items()}
 
 
 def _searched(name: str) -> dict[str, dict]:
@@ -53,7 +47,7 @@ def _searched(name: str) -> dict[str, dict]:
 
 def _run(on: Task, name: str) -> pd.DataFrame:
     peers, threads, found = _searched(name), available_cores(), []
-    peers |= {"sasrec": SASREC | {"minutes": SASREC_MINUTES[name]}} if name in SASREC_MINUTES else {}
+    peers |= {"sasrec": SASREC} if name == "next" else {}
     entries = [("plotrec", f"plotrec: {label}", *entry) for label, entry in own_entries(name).items()]
     for who, label, model, settings in (
         *entries,

@@ -17,10 +17,10 @@ if __name__ == "__main__":
     split_path, out, threads, name, text = sys.argv[1:]
     train, test = pickle.loads(Path(split_path).read_bytes())
     settings = json.loads(text)
-    if name == "nmf":
+    if name != "convmf":
         train.items = train.items.assign(plot="")  # it is given what its peers are given
     # As for the peers, loading the solver is not charged.
-    plotrec.train(plotrec.sample(20, 20, 100), name, settings={"sweeps": 2} if name == "nmf" else {})
+    plotrec.train(plotrec.sample(20, 20, 100), name, settings={} if name == "convmf" else {"sweeps": 2})
     started = time.perf_counter()
     model = plotrec.train(train, name, settings=settings, threads=int(threads))
     seconds = time.perf_counter() - started

@@ -24,7 +24,7 @@ if __name__ == "__main__":
     # As for the peers, imports and loading the compiled loops are not charged.
     small = plotrec.sample(1000, 60, 9000)
     small = small if train.has_ratings else small.with_events(replace(small.events, ratings=None))
-    brief = {"sweeps": 2} if "nmf" in name else {}
+    brief = {"sweeps": 2, "word_dimensions": 8} if "nmf" in name else {}
     plotrec.train(small, name, settings=brief | {"goal": goal}).recommend(small.user_ids.names)
     stops = []
     for number, settings in enumerate(json.loads(text)):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from environments import HERE, python_for
-from figures import ROOT, Blocks, load, table
+from figures import DEFAULT, ROOT, Blocks, load, table
 from matplotlib.figure import Figure
 from timing import measure
 
@@ -27,7 +27,7 @@ LARGE = 3_000_000
 PLOT_CHARACTERS = 4000  # more than Cornac's ConvMF reads
 CONVMF = {"n_epochs": 12, "lambda_u": 100, "lambda_v": 10}
 STARS_ONLY = {"watched_items": 0}
-BARE = STARS_ONLY | {"blocks": 1, "neighbours": 0, "held_out": 0}
+LEAN = STARS_ONLY | {"blocks": 1, "neighbours": 0, "held_out": 0, "company_rank": 22, "kernels": ["genres"]}
 MYFM = {"rank": 32, "sweeps": 100, "with_features": True}
 CMFREC = {"k": 50, "add_implicit_features": True}
 
@@ -61,12 +61,7 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
         ),
         *([] if is_large else small_only),
         *(
-            (
-                "plotrec",
-                f"nmf, {k} factors, {n} sweeps, no neighbours",
-                "nmf",
-                BARE | {"factors": k, "sweeps": n, "company_rank": 22},
-            )
+            ("plotrec", f"lean, {k} factors, {n} sweeps", DEFAULT, LEAN | {"factors": k, "sweeps": n})
             for k, n in (((15, 16), (23, 16)) if is_large else ((15, 13), (15, 20)))
         ),
         ("plotrec", "nmf --fast", "nmf", STARS_ONLY | {"preset": "fast"}),

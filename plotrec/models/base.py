@@ -36,6 +36,9 @@ class Scorer(ABC):
     change the fields later.
     """
 
+    studies_known_users: ClassVar[bool] = True
+    """Whether `fold_in` needs their ratings, which in a large log take seconds to sort out."""
+
     @abstractmethod
     def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
         """One score for each pair."""

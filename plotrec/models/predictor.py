@@ -112,10 +112,14 @@ class Predictor:
     @property
     def fold_in(self) -> FoldIn | None:
         scorer, users = self.original.scorer, self.original.users
-        return self.once(
-            "fold in",
-            lambda: scorer.fold_in(users.rated, users.rated.values) if isinstance(scorer, FoldsInUsers) else None,
-        )
+        if not isinstance(scorer, FoldsInUsers):
+            return None
+
+        def prepare() -> FoldIn:
+            known = users.rated if scorer.studies_known_users else users.log.select(np.zeros(0, int))
+            return scorer.fold_in(known, known.values)
+
+        return self.once("fold in", prepare)
 
     def with_users(self, users: Users) -> Self:
         """This model, with `users` in place of its own. If the scorer cannot take them, only their biases count."""

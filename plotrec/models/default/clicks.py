@@ -17,6 +17,8 @@ from plotrec.models.protocols import Change, FoldIn
 class ClickFactors(Scorer):
     """score = user's vector . item's vector, where a user's is the sum of their items' vectors over their counts."""
 
+    studies_known_users = False
+
     users: Halves
     items: Halves
     counts: Positions
