@@ -11,6 +11,7 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
 from figures import DEFAULT, ROOT, Blocks, read_table, table, trained_on_ml_1m
 from timing import PLOTREC
 
@@ -32,12 +33,17 @@ def readme(folder: Path) -> Blocks:
         }
 
     lists, ours = read_table("lists"), f"`{DEFAULT}`"
+
+    def with_peers(row: str, task: str):
+        peers = read_table(f"peers-{task}")["NDCG@10"].rename(lambda label: label.partition(",")[0].replace(":", "'s"))
+        return pd.concat([lists.loc[row], peers[~peers.index.str.startswith("plotrec")]])
+
     rows = {
         "Ratings": against(read_table("ml-1m")["random"], ours, min, "RMSE ↓", "ml-1m, five folds"),
         "Lists for the coming weeks": against(
-            lists.loc["The coming weeks, ml-10m-like"], ours, max, "NDCG@10 ↑", "ml-10m-like"
+            with_peers("The coming weeks, ml-10m-like", "weeks"), ours, max, "NDCG@10 ↑", "ml-10m-like"
         ),
-        "The next click": against(lists.loc["The next item, ml-1m"], ours, max, "NDCG@10 ↑", "ml-1m"),
+        "The next click": against(with_peers("The next item, ml-1m", "next"), ours, max, "NDCG@10 ↑", "ml-1m"),
         "Films that nobody has rated": against(
             read_table("ml-1m")["new-items"], ours, min, "RMSE ↓", "ml-1m, five folds"
         ),

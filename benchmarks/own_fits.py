@@ -20,7 +20,7 @@ if __name__ == "__main__":
     if name != "convmf":
         train.items = train.items.assign(plot="")  # it is given what its peers are given
     # As for the peers, loading the solver is not charged.
-    plotrec.train(plotrec.sample(20, 20, 100), name, settings={} if name == "convmf" else {"sweeps": 2})
+    plotrec.train(plotrec.sample(20, 20, 100), name, settings={} if name == "convmf" else settings | {"sweeps": 2})
     started = time.perf_counter()
     model = plotrec.train(train, name, settings=settings, threads=int(threads))
     seconds = time.perf_counter() - started

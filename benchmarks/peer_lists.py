@@ -10,6 +10,7 @@ import logging
 import sys
 import time
 import warnings
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -51,9 +52,9 @@ class Inputs:
         return table
 
     def best(self, scores):
-        """`scores` has a row for each user who asks."""
-        scores[self.queries[self.asking].nonzero()] = -np.inf
-        scores = scores[:, self.among] if len(self.among) else scores
+        """`scores` has a row for each user who asks, and a column for each item that may be listed."""
+        if not len(self.among):
+            scores[self.queries[self.asking].nonzero()] = -np.inf
         top = np.argpartition(-scores, 10, axis=1)[:, :10]
         top = np.take_along_axis(top, np.argsort(-np.take_along_axis(scores, top, axis=1), axis=1), axis=1)
         return self.among[top] if len(self.among) else top
@@ -106,7 +107,7 @@ def neighbours(inputs, threads, weighting, size):
     yield
     model.fit(table, show_progress=False)
     if len(inputs.among):
-        yield 0, lambda: inputs.best((inputs.queries[inputs.asking] @ model.similarity).toarray())
+        yield 0, lambda: inputs.best((inputs.queries[inputs.asking] @ model.similarity[:, inputs.among]).toarray())
     else:
         yield 0, lambda: _without_seen(*model.recommend(inputs.asking, queries, N=10))
 
@@ -125,7 +126,7 @@ def lightfm(inputs, threads, words, stops, **settings):
     model, events = LightFM(loss="warp", random_state=0, **settings), inputs.studied.tocoo()
 
     def lists():
-        biases, items = model.get_item_representations(features)
+        biases, items = model.get_item_representations(features[inputs.among] if len(inputs.among) else features)
         return inputs.best(model.user_embeddings[inputs.asking] @ items.T + biases)
 
     yield
@@ -227,7 +228,10 @@ if __name__ == "__main__":
             for epochs, make_lists in stages:
                 fitted = time.perf_counter()
                 lists, fitting = make_lists(), fitting + fitted - started
-                stops.append((number, epochs, fitting, time.perf_counter() - fitted, lists))
+                listing = time.perf_counter() - fitted
+                if int(threads) > 1:  # a first call also starts threads, which ours is not charged for either
+                    listing = min(listing, timeit(make_lists, number=1))
+                stops.append((number, epochs, fitting, listing, lists))
                 started = time.perf_counter()
     np.savez(
         out, **dict(zip(("setting", "epochs", "fitting", "listing", "lists"), zip(*stops, strict=True), strict=True))

@@ -23,7 +23,6 @@ from plotrec.encoders.features import Features
 from plotrec.evaluation.splits import Fold, make_folds
 
 AS_GOOD = 0.001  # a peer's quicker setting counts as its best if its RMSE is this close
-LARGE = 3_000_000
 PLOT_CHARACTERS = 4000  # more than Cornac's ConvMF reads
 CONVMF = {"n_epochs": 12, "lambda_u": 100, "lambda_v": 10}
 STARS_ONLY = {"watched_items": 0}
@@ -69,7 +68,7 @@ def entries(is_large: bool) -> list[tuple[str, str, str, dict]]:
     ]
 
 
-def write_split(data: plotrec.Dataset, fold: Fold, folder: Path) -> None:
+def write_split(data: plotrec.Dataset, fold: Fold, folder: Path, with_plots: bool = False) -> None:
     train, features = data.take(fold.is_training), Features.of(data, Runtime())
     decades = pd.get_dummies(data.items["year"] // 10).to_numpy()
     levels = [pd.get_dummies(codes).to_numpy() for codes in features.user_levels.values()]
@@ -79,7 +78,7 @@ def write_split(data: plotrec.Dataset, fold: Fold, folder: Path) -> None:
         test_users=fold.test.users,
         test_items=fold.test.items,
         shape=data.shape,
-        plots=[] if len(train.ratings) > LARGE else [plot[:PLOT_CHARACTERS] for plot in data.items["plot"]],
+        plots=[plot[:PLOT_CHARACTERS] for plot in data.items["plot"] if with_plots],
         user_features=np.hstack([np.zeros((data.shape[0], 0)), *levels]),
         item_features=np.hstack([np.nan_to_num(features.attribute_blocks["genres"]), decades]),
     )
@@ -133,7 +132,7 @@ def _fits(data: plotrec.Dataset, chosen: list[tuple[str, str, str, dict]], peers
     python, threads, rows = python_for(peers), available_cores(), []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_split(data, fold := make_folds(data, "random", 5, 0)[0], folder)
+        write_split(data, fold := make_folds(data, "random", 5, 0)[0], folder, with_plots=peers == "convmf")
         ours, theirs = (
             (sys.executable, HERE / "own_fits.py", folder / "split.pickle"),
             (python, HERE / "peer_fits.py", folder / "split.npz"),

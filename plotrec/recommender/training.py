@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpora.attributes import CORE_COLUMNS
 from corpora.dataset import Dataset
@@ -100,13 +101,15 @@ def fit(
     """Without `for_lists`, the model is fit only for predicting ratings, none of which depends on what is left out."""
     if problem := unmet_need(name, model, data, features):
         raise InputError(problem)
-    counts, runtime = data.item_counts, replace(runtime, notes=[])
+    counts, summary, runtime = data.item_counts, data.summary(), replace(runtime, notes=[])
+    import scipy.sparse  # noqa: F401  (two threads must not race to import it)
+
     shares, read = (data.shares, History.in_order) if for_lists else (data.rating_shares, History.of_events)
 
-    def plain_work() -> tuple[Any, ...]:
+    def plain_work() -> tuple[Biases, Log, NDArray[np.uint8]]:
         """It fills the time in which a fit has work for only one core."""
         biases = fit_biases(data.rating_shares, data.shape) if data.has_ratings else Biases.of_clicks(data.shape)
-        return biases, Log(shares.map(read, data.shape[0])), data.summary(), features.packed_plots
+        return biases, Log(shares.map(read, data.shape[0])), features.packed_plots
 
     with one_blas_thread():
         beside = runtime.beside(plain_work)
@@ -114,7 +117,7 @@ def fit(
             fitted = model.fit_in_shares(data, features, runtime)
         else:
             fitted = Unfinished(whole := model.fit(data, features, runtime), lambda: whole)
-        scorer, (biases, events, summary, plots) = fitted.scorer, beside.result()
+        scorer, (biases, events, plots) = fitted.scorer, beside.result()
         if model.scores_new_items and not scorer.ranks_only:
             biases = biases.with_unrated(np.flatnonzero(counts == 0), scorer.predict, data.user_counts)
     info = {
