@@ -18,7 +18,7 @@ PEERS = {
     "two_stage": "RecTools: two stages",
     "sasrec": "RecTools: SASRec",
 }
-# Sizes that are usual for ml-1m. A search would take days on two cores.
+# The sizes that RecTools' authors chose for ml-1m. A search would take days on two cores.
 SASREC = {"n_factors": 64, "n_blocks": 2, "n_heads": 1, "session_max_len": 200, "dropout_rate": 0.1, "minutes": 20}
 AS_GOOD = 0.99  # a peer's earlier stop counts as its best if it has this share of that
 WITHOUT_ENCODER = "the default, without the encoder"

@@ -174,16 +174,16 @@ class Dataset:
 
     @property
     def user_counts(self) -> NDArray[np.intp]:
-        return self.census.user_counts
+        return self.census.user_counts.copy()
 
     @property
     def item_counts(self) -> NDArray[np.intp]:
-        return self.census.item_counts
+        return self.census.item_counts.copy()
 
     @property
     def item_likes(self) -> NDArray[np.intp]:
         if not self.has_ratings:
-            return self.item_counts.copy()
+            return self.item_counts
         return self.rating_shares.total(_likes, self.scale.relevant, len(self.item_ids))
 
     @property

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from plotrec.core.arrays import largest_columns, places_in_rows
 from plotrec.core.history import History
 from plotrec.core.log import Log
+from plotrec.ranking.candidates import first_open
 from plotrec.solvers.item_neighbours import ItemNeighbours
 from plotrec.solvers.item_weights import ItemWeights
 from plotrec.solvers.neighbour_counts import by_distance, by_order, by_words
@@ -94,3 +96,34 @@ def test_next_item_weights_are_ridge_regression_without_the_item_itself(item):
     )
     found = next_item_weights(inputs.T @ inputs, inputs.T @ outputs, 2)[:, item]
     np.testing.assert_allclose(found, np.insert(expected, item, 0), atol=1e-4)
+
+
+@given(seeds, st.integers(1, 300), st.integers(0, 12))
+def test_the_largest_columns_are_those_of_a_full_sort(seed, columns, count):
+    scores, count = np.random.default_rng(seed).integers(40, size=(6, columns)).astype(np.float32), min(count, columns)
+    best = largest_columns(scores, count)
+    assert [len(set(row)) for row in best] == [count] * 6
+    np.testing.assert_array_equal(np.sort(np.take_along_axis(scores, best, 1)), np.sort(scores)[:, columns - count :])
+
+
+@given(seeds)
+def test_the_first_open_items_and_their_places(seed):
+    rng = np.random.default_rng(seed)
+    order, is_open = rng.permutation(90), rng.random((7, 90)) < rng.random((7, 1)) ** 4
+    found, asked = first_open(order, is_open, 4), rng.integers(90, size=(7, 50))
+    for row, is_theirs, wanted, places in zip(found, is_open, asked, places_in_rows(found, asked), strict=True):
+        expected = [*order[is_theirs[order]], *[-1] * 4][:4]
+        assert row.tolist() == expected
+        assert places.tolist() == [expected.index(item) if item in expected else -1 for item in wanted]
+
+
+@given(seeds, st.sampled_from([1, 70]))
+def test_gathering_from_histories_is_a_product_of_matrices(seed, users):
+    rng = np.random.default_rng(seed)
+    log, table = (
+        histories(rng, users, 12),
+        ItemNeighbours(rng.integers(9, size=(5, 3)), rng.random((5, 3)).astype("f2")),
+    )
+    weights, values = rng.normal(size=len(log.items)).astype(np.float32), np.zeros((users, 12))
+    np.add.at(values, (log.owners, log.items), weights)
+    np.testing.assert_allclose(table.gathered_from(log, weights, 12), values @ table.as_matrix(12).T, atol=1e-4)

@@ -1,5 +1,6 @@
 """A fit on several shares against the same fit on one."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -131,7 +132,8 @@ def test_a_bad_row_is_named_by_its_part(cell, message):
         plotrec.load(write_parts(frame), workers=Three())
 
 
-def test_what_needs_the_whole_log_says_so(data):
+def test_what_needs_the_whole_log_says_so(data, cli):
+    assert "Leave --scheduler out" in cli("train", "--model", "ease", "--scheduler", "never asked").err
     with pytest.raises(plotrec.InputError, match="pmf cannot be trained on a cluster"):
         plotrec.train(in_shares(data), "pmf")
     with pytest.raises(plotrec.InputError, match="lie on a cluster's workers"):
@@ -159,9 +161,8 @@ def test_training_on_a_real_cluster_survives_the_loss_of_a_worker(cli):
         assert client.run(lambda: "torch" in __import__("sys").modules) == dict.fromkeys(client.nthreads(), True)
         assert cli("train", "--data", "log", "--model", "nmf", "--fast", "--scheduler", address).code == 0
         pairs.head(1).assign(rating=77).to_parquet("log/part-7.parquet")
-        assert (
-            "part-7.parquet, row 1: the rating '77' is far" in cli("train", "--data", "log", "--scheduler", address).err
-        )
+        refusal = cli("train", "--data", "log", "--scheduler", address).err
+        assert re.search(r"part-7.parquet, row 1: the rating '77' is far .* --unrated", refusal)
     Path("log/part-7.parquet").unlink()
     local = plotrec.train(plotrec.load("log", items="items.csv"), settings=settings)
     assert rmse(*(model.predict(pairs)["prediction"] for model in (survivor, local))) < 0.03

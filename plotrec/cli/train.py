@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from corpora.errors import InputError
 from plotrec.cli import options
 
 
@@ -28,11 +29,14 @@ def train(
     import plotrec
     from plotrec.cli.display import print_table, progress_bars
     from plotrec.models import registry
+    from plotrec.recommender.training import unfit_for_shares
 
     options.check_outputs(out, inputs=[*source.files(), fitting.config])
     configured, arguments = fitting.arguments()
     name = model or configured or registry.DEFAULT
-    registry.configure_all([name], arguments["settings"])
+    (config,) = registry.configure_all([name], arguments["settings"])
+    if scheduler and (problem := unfit_for_shares(name, config)):  # before a large log is read
+        raise InputError(problem)
     with plotrec.connect(scheduler) if scheduler else nullcontext() as workers:
         dataset = source.load(columns, workers)
         started = time.perf_counter()

@@ -12,7 +12,7 @@ import cloudpickle
 import dask
 from distributed import Client, KilledWorker
 
-from corpora.errors import InputError, PlotrecError
+from corpora.errors import COMMAND_LINE, InputError, PlotrecError
 from corpora.shares import Shares, Workers
 from plotrec.core.source import source_version
 
@@ -51,7 +51,8 @@ class _Box:
 
 
 def _call(common: _Box, *own: _Box) -> _Box:
-    work, arguments, places = common.content
+    work, arguments, places, command_line = common.content
+    COMMAND_LINE.set(command_line)  # so that an error names what its reader would type
     given = dict(zip(places, own, strict=True))
     return _Box(work(*(given[n].content if n in given else argument for n, argument in enumerate(arguments))))
 
@@ -73,7 +74,9 @@ class DaskWorkers(Workers):
     def start(self, work: Callable[..., Any], arguments: Sequence[Any], count: int) -> list[Any]:
         divided = {n: argument for n, argument in enumerate(arguments) if isinstance(argument, Shares)}
         others = [None if n in divided else argument for n, argument in enumerate(arguments)]
-        common = self._client.submit(lambda box: box, _Box((work, others, list(divided))), pure=False)
+        common = self._client.submit(
+            lambda box: box, _Box((work, others, list(divided), COMMAND_LINE.get())), pure=False
+        )
         columns = [own.handles if own.workers is self else map(_Box, own.handles) for own in divided.values()]
         return [
             self._client.submit(_call, common, *own, pure=False, workers=home, allow_other_workers=bool(home))

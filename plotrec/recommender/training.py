@@ -70,11 +70,16 @@ def check_dataset(data: object) -> None:
         raise InputError(f"Got a {type(data).__name__} as data. Wrap it: plotrec.Dataset(frame) or plotrec.load(path).")
 
 
+def unfit_for_shares(name: str, model: Model) -> str | None:
+    cure = f"Leave {worded('--scheduler', 'workers=')} out."
+    problem = f"{name} cannot be trained on a cluster, as mkcnn-nmf and nmf can. {cure}"
+    return None if isinstance(model, FitsInShares) else problem
+
+
 def unmet_need(name: str, model: Model, data: Dataset, features: Features) -> str | None:
     """Why `model` cannot run on this data, if it cannot."""
-    if not (data.shares.is_whole or isinstance(model, FitsInShares)):
-        given = worded("--scheduler", "workers=")
-        return f"{name} cannot be trained on a cluster, as mkcnn-nmf and nmf can. Leave {given} out."
+    if not data.shares.is_whole and (problem := unfit_for_shares(name, model)):
+        return problem
     checks = {
         "stars": lambda: data.has_ratings,
         "plots": lambda: features.describes(data.item_counts),
