@@ -35,7 +35,7 @@ def readme(folder: Path) -> Blocks:
     lists, ours = read_table("lists"), f"`{DEFAULT}`"
 
     def with_peers(row: str, task: str):
-        peers = read_table(f"peers-{task}")["NDCG@10"].rename(lambda label: label.partition(",")[0].replace(":", "'s"))
+        peers = read_table(f"peers-{task}")["NDCG@10"].rename(lambda label: label.partition(",")[0])
         return pd.concat([lists.loc[row], peers[~peers.index.str.startswith("plotrec")]])
 
     rows = {

@@ -144,6 +144,7 @@ def test_search_shows_more_and_reads_descriptions(page, address, model):
 
 def test_on_a_phone_the_list_stays_in_view(page, address):
     page.goto(address)
+    assert listed(page)  # it has started at a desktop's width
     assert is_no_wider_than_a_phone(page)
     for title in ("comet", "galaxy", "kiss"):
         rate(page, title, "4")

@@ -12,7 +12,8 @@ const mine = byId("mine");
 let history;
 
 export function startTaste() {
-  mine.open = !phone.matches;
+  phone.onchange = () => (mine.open = !phone.matches); // as when a phone is turned
+  phone.onchange();
   byId("query").oninput = search;
   byId("by-description")?.addEventListener("change", search);
   byId("search-form").onsubmit = (event) => event.preventDefault();
