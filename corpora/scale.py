@@ -19,10 +19,6 @@ class Scale:
     """The lowest rating that counts as liked."""
 
     @classmethod
-    def of(cls, ratings: NDArray[np.floating], bounds: tuple[float, float] | None = None) -> "Scale":
-        return cls.of_levels(*np.unique(ratings, return_counts=True), bounds)
-
-    @classmethod
     def of_levels(
         cls, levels: NDArray[np.floating], counts: NDArray[np.integer], bounds: tuple[float, float] | None
     ) -> "Scale":

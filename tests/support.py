@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from corpora.scale import Scale
+
 # Settings that make each model quick on the tests' small data.
 QUICK = defaultdict(
     dict,
@@ -40,6 +42,10 @@ def wait_for_port(port):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def scale_of(ratings):
+    return Scale.of_levels(*np.unique(ratings, return_counts=True), None)
 
 
 def rmse(predictions, truth):

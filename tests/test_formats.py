@@ -17,10 +17,9 @@ from scipy import sparse
 
 import plotrec
 from corpora import files, schemas
-from corpora.scale import Scale
 from corpora.tables import read_table
 from plotrec import InputError
-from tests.support import write
+from tests.support import scale_of, write
 
 ROWS = [["007", "1", 3.5, 1706659200], ["Zoë", "20", 4, 1707868800], ["007", "20", 1, 1709251200]]
 FRAME = pd.DataFrame(ROWS, columns=["userId", "movieId", "rating", "timestamp"]).astype({"movieId": int})
@@ -182,8 +181,8 @@ def test_real_scales_pass_however_skewed(levels, seed, size):
 
 
 def test_one_odd_fraction_does_not_move_what_is_liked():
-    assert Scale.of(np.float32([1, 2, 3, 4, 5, 3.7])).relevant == 4
-    assert Scale.of(np.float32([*STARS * 3, 3.7])) == Scale.of(np.float32(STARS))
+    assert scale_of(np.float32([1, 2, 3, 4, 5, 3.7])).relevant == 4
+    assert scale_of(np.float32([*STARS * 3, 3.7])) == scale_of(np.float32(STARS))
 
 
 @pytest.mark.parametrize(

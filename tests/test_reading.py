@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 
 import plotrec
 from corpora import files, schemas
-from corpora.scale import Scale
 from corpora.tables import read_table
 from plotrec import InputError
-from tests.support import write
+from tests.support import scale_of, write
 
 CLEAN = "user,item,rating,timestamp\n007,NA,3.5,1706659200\nZoë,1e5,4,1707868800\n#1,NA,1,1709251200\n"
 ROWS = [["007", "NA", 3.5, 1706659200], ["Zoë", "1e5", 4, 1707868800], ["#1", "NA", 1, 1709251200]]
@@ -198,7 +197,7 @@ def test_the_order_of_rows_changes_nothing(data):
     [(range(1, 6), 4, 3.5), (range(1, 11), 8, 7.5), (np.arange(0.5, 5.1, 0.5), 4, 3.75), ([0, 1], 1, 0.5)],
 )
 def test_thresholds_follow_the_scale(levels, relevant, recommended):
-    scale = Scale.of(np.array(levels, np.float32))
+    scale = scale_of(np.array(levels, np.float32))
     assert (scale.relevant, scale.midpoint_below(scale.relevant)) == (relevant, recommended)
 
 
