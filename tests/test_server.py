@@ -113,7 +113,7 @@ def test_many_clients_get_the_answers_that_one_does(client, trained):
 def test_usual_lists_are_made_before_they_are_asked_for(trained, monkeypatch):
     async def first_item():
         await (lists := PlainLists(trained)).make_ahead()
-        monkeypatch.delattr(Recommender, "recommend_columns")
+        monkeypatch.setattr(Recommender, "recommend_columns", None)
         return json.loads(await lists.of("5", 10))[0]["item"]
 
     assert trained.recommend(5)["item"][0] == asyncio.run(first_item())
