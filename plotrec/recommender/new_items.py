@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from corpora import schemas
 from corpora.errors import InputError
-from plotrec.core.arrays import Floats, Positions
+from plotrec.core.arrays import Positions
 from plotrec.models.predictor import Predictor
 from plotrec.recommender.visitors import NEW, M
 
@@ -33,15 +32,6 @@ def checked_attributes(model: Predictor, attributes: Mapping[str, Any]) -> dict[
         if schemas.header_key(name) not in known:
             raise InputError(f"The model learned from no column {str(name)[:80]!r}. Choose from {', '.join(known)}.")
     return {schemas.header_key(name): value for name, value in attributes.items()}
-
-
-def keenest(model: Predictor, users: Positions, predictions: Floats) -> Positions:
-    """Places in `users`: those who would rate an item above the audience first, by the lift over their usual rating."""
-    rated, biases = model.users.rated, model.biases
-    sums = rated.totals(rated.values - np.float32(biases.mean))
-    # Whoever has met only bad items has a low mean, and is not keen on all the rest for that.
-    usual = np.maximum(sums / (model.users.counts + biases.user_shrinkage), biases.users)[users]
-    return np.lexsort((usual - predictions, predictions < predictions.mean()))
 
 
 def with_items(model: M, at: Positions, table: pd.DataFrame, for_good: bool = True) -> tuple[M, Positions]:

@@ -1,6 +1,5 @@
 """The trained model as users hold it: their ids and titles in, data frames out."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -15,18 +14,24 @@ from corpora.errors import InputError, UnknownId
 from corpora.ids import ABSENT, as_id
 from corpora.reading import ColumnNames, Reading
 from corpora.scale import Scale
-from corpora.schemas import PAIRS
 from plotrec.core.arrays import Mask, Positions, at
 from plotrec.core.catalogue import Items, Users
 from plotrec.models import registry
-from plotrec.models.predictor import BASES, NEW_USER, Predictor
+from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import CombinesKernels
-from plotrec.ranking import reasons as list_reasons
 from plotrec.ranking.constraints import Filter, listed
-from plotrec.ranking.groups import SOURCE_LENGTH, grouped
-from plotrec.ranking.pipeline import best_items
 from plotrec.ranking.two_stage import TwoStageRanker
-from plotrec.recommender import additions, explanation, new_items, removal, similarity, updating, visitors
+from plotrec.recommender import (
+    additions,
+    explanation,
+    listing,
+    new_items,
+    predictions,
+    removal,
+    similarity,
+    updating,
+    visitors,
+)
 from plotrec.solvers.biases import Biases
 from plotrec.storage.model_file import damaged, read_model, write_model
 
@@ -34,8 +39,6 @@ if TYPE_CHECKING:
     from corpora.tables import Source
 
     OwnRatings = Mapping[Any, float] | Source
-
-log = logging.getLogger(__name__)
 
 _READING_OPTIONS = ("columns", "scale", "unrated", "encoding", "ignore_columns")
 _SIMILARITY = similarity.SimilaritySettings()
@@ -86,33 +89,8 @@ class Recommender(Predictor):
             columns: that table's own names for those columns.
         """
         if items is None:
-            from corpora.frames import like_frame
-            from corpora.tables import check_named_columns, open_table
-
-            table = open_table(users, PAIRS.with_reading(reading := Reading.of(columns)))
-            check_named_columns(reading, [table])
-            return like_frame(
-                self.predict(table.frame["user"], table.frame["item"], table.frame.get("timestamp")), users, table
-            )
-        (user_names, user_at), (item_names, item_at) = self.users.ids.resolve(users), self.items.ids.resolve(items)
-        times = None
-        if timestamps is not None:
-            from corpora import values
-
-            times = values.timestamps(pd.Series(timestamps), lambda row: f"Pair {row}")
-        try:
-            pairs = np.broadcast_arrays(user_names, item_names, user_at, item_at, *([] if times is None else [times]))
-        except ValueError:
-            counts = f"{len(user_at)} users and {len(item_at)} items"
-            counts += "" if times is None else f" at {len(times)} times"
-            raise InputError(f"Got {counts}. Give as many of each, or a single one to pair with all.") from None
-        return self._predictions(*pairs)
-
-    def _predictions(
-        self, users: Any, items: Any, user_at: Positions, item_at: Positions, times: Any = None
-    ) -> pd.DataFrame:
-        figures = {"prediction": self.estimate(user_at, item_at, times), "std": self.std(user_at, item_at)}
-        return pd.DataFrame({"user": users, "item": items, **figures, "basis": BASES[self.basis(user_at, item_at)]})
+            return predictions.for_table(self, users, Reading.of(columns))
+        return predictions.for_pairs(self, users, items, timestamps)
 
     def predict_plot(
         self,
@@ -134,18 +112,7 @@ class Recommender(Predictor):
             raise self.cannot("predict ratings: it only ranks")
         self.reader(needs_plots=bool(plot))
         item = new_items.described(plot, genres, year, new_items.checked_attributes(self, attributes or {}))
-        model, (known_words,) = new_items.with_items(self, np.array([len(self.items)]), item, for_good=False)
-        if not known_words:
-            log.warning("The plot has no word that the model knows. The prediction rests mostly on the attributes.")
-        everyone = np.flatnonzero(self.users.counts)
-        names, users = (self.users.ids.at(everyone), everyone) if user is None else self.users.ids.resolve(user)
-        table = model._predictions(names, visitors.NEW, users, np.full(len(users), len(self.items)))
-        if user is None:
-            spread = np.sqrt(np.mean(table["std"] ** 2) + table["prediction"].var(ddof=0))
-            audience = table.head(1).assign(user="(audience)", prediction=table["prediction"].mean(), std=spread)
-            keenest = new_items.keenest(self, users, table["prediction"].to_numpy())
-            table = pd.concat([audience, table.iloc[keenest[: max(n, 0)]]], ignore_index=True)
-        return table.assign(known_words=known_words)
+        return predictions.for_new_item(self, item, user, n)
 
     def recommend(
         self,
@@ -195,64 +162,12 @@ class Recommender(Predictor):
         return table
 
     def recommend_columns(
-        self,
-        user: ArrayLike | None = None,
-        n: int = 10,
-        *,
-        ratings: "OwnRatings | None" = None,
-        by: str = "auto",
-        groups: int | None = None,
-        max_per_series: int | None = None,
-        allow_seen: bool = False,
-        new_share: float = 0.0,
-        reasons: bool = False,
-        **options: Any,
-    ) -> dict[str, np.ndarray]:
-        """`recommend` as plain arrays, for callers to whom a data frame's cost matters."""
+        self, user: ArrayLike | None = None, n: int = 10, *, ratings: "OwnRatings | None" = None, **options: Any
+    ) -> listing.Columns:
+        """`recommend`, with all its options, as plain arrays: for callers to whom a data frame's cost matters."""
         reading = {name: options.pop(name) for name in _READING_OPTIONS if name in options}
         model, names, users = self._asker(user, ratings, reading)
-        allowed = Filter(**options).allowed(self.items)
-        lists = best_items(
-            model,
-            self.ranker,
-            users,
-            n if groups is None else SOURCE_LENGTH,
-            allowed,
-            by,
-            max_per_series,
-            allow_seen,
-            new_share,
-        )
-        if groups is not None:
-            lists, labels = grouped(model, users, lists, groups, allowed, max_per_series)
-        rows, ranks = places = np.nonzero(lists.items != ABSENT)
-        items = lists.items[places]
-        return (
-            {
-                "user": names[rows],
-                "rank": ranks + 1,
-                "item": self.items.ids.at(items),
-                "title": self.items.title_array[items],
-                "score": lists.scores[places],
-                "prediction": model.estimate(users[rows], items)
-                if self.predicts_ratings
-                else np.full(len(items), np.nan, np.float32),
-                "basis": BASES[model.basis(users[rows], items) if ratings is None else np.full(len(items), NEW_USER)],
-            }
-            | ({} if groups is None else {"group": labels[places]})
-            | (model._reasons(users[rows], items, lists.scores[places], by) if reasons else {})
-        )
-
-    def _reasons(self, users: Positions, items: Positions, scores: np.ndarray, by: str) -> dict[str, np.ndarray]:
-        """An item that only fills a group has no score, and so no reason. Nor has a list without a second stage's
-        signals."""
-        causes, words = np.full(len(items), ABSENT), np.full(len(items), "", object)
-        if self.ranker and by == "auto":
-            for user in np.unique(users[~np.isnan(scores)]):
-                rows = np.flatnonzero((users == user) & ~np.isnan(scores))
-                causes[rows] = list_reasons.because(self, self.ranker, user, items[rows])
-                words[rows] = list_reasons.in_words(self, self.ranker, items[rows], causes[rows])
-        return {"because": np.where(causes == ABSENT, "", self.items.ids.at(causes)), "reason": words}
+        return listing.columns(model, self.ranker, names, users, n, ratings is not None, **options)
 
     def require(self, users: Any = None, items: Any = None) -> None:
         """Raise `UnknownId` for any of these ids that the model lacks, where a flagged fallback is not wanted."""
