@@ -3,10 +3,14 @@ import errno
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from safetensors.numpy import save_file
 
 import plotrec
@@ -15,11 +19,26 @@ from plotrec.storage import model_file as format_module
 from plotrec.storage.model_file import read_model, write_model
 from tests.support import write
 
+_NUMBERS = st.sampled_from(["?", "u1", "i1", "u2", "i2", "u4", "i4", ">i4", "u8", "i8", "f2", "f4", "f8"])
 
-def test_arrays_that_are_not_contiguous_survive():
-    array = np.arange(12.0).reshape(3, 4).T[::2]
+
+@given(st.lists(arrays(_NUMBERS, array_shapes(min_dims=0, min_side=0, max_side=4)), max_size=5))
+def test_the_library_reads_arrays_of_any_type_and_layout_as_they_were(given_arrays):
+    parts = {str(n): array.T for n, array in enumerate(given_arrays)}
+    write_model("m", parts)
+    for name, found in read_model("m").items():
+        assert found.dtype == parts[name].dtype.newbyteorder("=")
+        np.testing.assert_array_equal(found, parts.pop(name))
+    assert not parts
+
+
+def test_saving_holds_no_copy_of_the_arrays():
+    array = np.ones(2**21)
+    tracemalloc.start()
     write_model("m", {"a": array})
-    np.testing.assert_array_equal(read_model("m")["a"], array)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < array.nbytes / 4
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped", "empty", "pickle", "foreign"])

@@ -310,6 +310,14 @@ def test_commands(cli, model_file, trained, data):
     assert cli("recommend", model_file).code == cli("similar", model_file, "--item", "no such film").code == 2
 
 
+def test_exported_vectors_keep_awkward_ids(cli, model_file):
+    names = ["007", 'a "b", c', "é"]
+    pd.DataFrame({"item": names, "plot": SPACE}).to_csv("i.csv", index=False)
+    assert cli("add", model_file, "--items", "i.csv", "--out", "m").code == 0
+    assert cli("export", "m", "--items", "v [1].csv.gz").code == 0
+    assert set(pd.read_csv("v [1].csv.gz", dtype=str, compression=None)["item"][-3:]) == set(names)
+
+
 def test_a_title_cannot_become_a_formula(cli, model_file):
     assert cli("add", model_file, "--items", write("i.csv", "item,title\n-1,=1+1\n"), "--out", "m").code == 0
     found = table(cli("recommend", "m", "--user", 5, "--include", write("in", "-1\n")))

@@ -49,6 +49,7 @@ def test_batched_vectors_agree_with_the_library_reading_one_text_at_a_time(tiny,
     config = AutoConfig.from_pretrained(tiny, hidden_act=activation, initializer_range=0.1)  # the layers do more
     AutoModel.from_config(config).save_pretrained(tiny := shutil.copytree(tiny, "copy"))
     network, texts = Pretrained.read("tiny", *network_files(str(tiny))), [*data.items["plot"][:5], "thief"]
+    texts += [f"{'thief ' * 200}{end}" for end in ("one", "two")]  # they differ only past the cut
     (found,), reference = network.read_in_parts(texts, Runtime(device=device)), AutoModel.from_pretrained(tiny)
     for text in texts:
         states = reference(torch.tensor([network._tokenizer.encode(text).ids]), output_hidden_states=True).hidden_states

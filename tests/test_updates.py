@@ -261,7 +261,7 @@ def test_removing_the_users_who_pushed_an_item_undoes_the_push(trained):
 def test_remove_as_a_command(cli, model_file, trained):
     users, items = write("users.csv", "User_ID;why\n3;asked\nnobody;asked\n"), write("items.txt", "2\n")
     ran = cli("remove", model_file, "--users", users, "--items", items, "--out", "m")
-    assert (ran.out.startswith("Removed 1 items, 1 users and "), "such as 'nobody'" in ran.err) == (True, True)
+    assert (ran.out.startswith("Removed 1 item, 1 user and "), "such as 'nobody'" in ran.err) == (True, True)
     assert "Nothing changed" in cli("remove", "m", "--users", users, "--out", "m").out
     assert "nothing to remove" in cli("remove", "m", "--out", "m").err
     with pytest.raises(InputError, match="without any ratings"):

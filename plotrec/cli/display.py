@@ -89,6 +89,20 @@ def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
             write(file)
 
 
+def write_vectors(vectors: "pd.DataFrame", out: Path) -> None:
+    """As `write_csv` would. DuckDB prints so many numbers several times as fast as pandas."""
+    import duckdb
+
+    from corpora.files import scratch_database
+
+    table = vectors.astype(float).round(6).add_prefix("v").reset_index()
+    with atomic_path(out) as scratch, scratch_database() as (database, _):
+        try:
+            database.from_df(table).write_csv(str(scratch), use_tmp_file=False)
+        except duckdb.IOException as error:
+            raise OSError("the disk is full or failing") from error
+
+
 def describe(summary: dict[str, Any]) -> str:
     from corpora.scale import Scale
     from corpora.schemas import listing

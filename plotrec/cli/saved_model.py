@@ -199,7 +199,7 @@ def export(
     items: Annotated[Path | None, Option(help="Write the items' vectors here.")] = None,
 ) -> None:
     """Write user and item vectors as CSV."""
-    from plotrec.cli.display import write_csv
+    from plotrec.cli.display import write_vectors
 
     if not (users or items):
         raise InputError("Say where the vectors go: give --users FILE, --items FILE, or both.")
@@ -207,4 +207,4 @@ def export(
     recommender = options.load_model(model)
     for path, vectors in ((users, recommender.user_vectors), (items, recommender.item_vectors)):
         if path:
-            write_csv([vectors().add_prefix("v").reset_index()], path)
+            write_vectors(vectors(), path)

@@ -54,6 +54,7 @@ def _update(model: Path, out: Path, verb: str, change: Callable[["Recommender"],
             return
         after.save(out)
     sizes = [(len(own.items), len(own.users), len(own.users.log.items)) for own in (before, after)]
-    items, users, events = (abs(new - old) for old, new in zip(*sizes, strict=True))
-    kind = "ratings" if after.predicts_ratings else "clicks"
-    print(f"{verb} {items:,} items, {users:,} users and {events:,} {kind}. Saved {out}.")
+    nouns = "item", "user", "rating" if after.predicts_ratings else "click"
+    counts = (abs(new - old) for old, new in zip(*sizes, strict=True))
+    items, users, events = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in zip(counts, nouns, strict=True))
+    print(f"{verb} {items}, {users} and {events}. Saved {out}.")

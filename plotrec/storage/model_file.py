@@ -6,12 +6,12 @@ The header's `parts` is the tree that the model's parts gave, with `{"$array": n
 
 import json
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from corpora.atomic import PathLike, atomic_path
 from corpora.errors import InputError, worded
@@ -27,8 +27,26 @@ def write_model(path: PathLike, parts: Arrays) -> None:
     arrays: Arrays = {}
     header = {"parts": _without_arrays(parts, "", arrays)}
     stamped = {"format": FORMAT, "checksum": _checksum(header, arrays), **header}
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(save(arrays, {_KEY: json.dumps(stamped)}))
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        file.writelines(_as_safetensors(arrays, {_KEY: json.dumps(stamped)}))
+
+
+def _as_safetensors(arrays: Arrays, metadata: dict[str, str]) -> Iterator[bytes | memoryview]:
+    """The library's `save` holds the file twice in memory, and its `save_file` leaves a copy behind if it is killed."""
+    index: dict[str, Any] = {"__metadata__": metadata}
+    names, end = sorted(arrays, key=lambda name: -arrays[name].itemsize), 0  # widest first, so that all are aligned
+    for name in names:
+        array, start, end = arrays[name], end, end + arrays[name].nbytes
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        index[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [start, end]}
+    text = json.dumps(index).encode()
+    text += b" " * (-len(text) % 8)
+    yield len(text).to_bytes(8, "little") + text
+    yield from (_bytes(arrays[name]) for name in names)
+
+
+def _bytes(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
 
 
 def read_model(path: PathLike) -> Arrays:
@@ -61,8 +79,10 @@ def damaged(path: PathLike) -> InputError:
 
 def _without_arrays(part: Any, name: str, arrays: Arrays) -> Any:
     if isinstance(part, np.ndarray):
+        if part.dtype.kind not in "biuf":
+            raise TypeError(f"{name} is an array of {part.dtype}, and a model file holds only arrays of numbers.")
         name = next((earlier for earlier, array in arrays.items() if array is part), name)  # two parts may share one
-        arrays[name] = np.asarray(part, order="C")  # safetensors would silently scramble one that is not contiguous
+        arrays[name] = part.astype(part.dtype.newbyteorder("<"), order="C", casting="equiv", copy=False)
         return {"$array": name}
     if isinstance(part, dict):
         return {key: _without_arrays(child, f"{name}/{key}", arrays) for key, child in part.items()}
@@ -90,5 +110,5 @@ def _with_arrays(part: Any, arrays: Arrays) -> Any:
 def _checksum(header: dict[str, Any], arrays: Arrays) -> int:
     checksum = zlib.crc32(json.dumps(header).encode())
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, zlib.crc32(name.encode(), checksum))
+        checksum = zlib.crc32(_bytes(arrays[name]), zlib.crc32(name.encode(), checksum))
     return checksum

@@ -44,8 +44,9 @@ class Bert(nn.Module):
     def forward(self, ids: Tensor, is_token: Tensor) -> list[Tensor]:
         """The embeddings, and then each layer's output."""
         states = [self.norm(self.words(ids) + self.places[: ids.shape[1]])]
+        is_padding = None if is_token.all() else ~is_token  # torch imports sympy to check a mask
         for layer in self.layers:
-            states.append(layer(states[-1], src_key_padding_mask=~is_token))
+            states.append(layer(states[-1], src_key_padding_mask=is_padding))
         return states
 
 

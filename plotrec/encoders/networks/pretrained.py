@@ -96,19 +96,22 @@ class Pretrained:
     ) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
         cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
-        tokens = {text: self._tokenizer.encode(start).ids or [0] for text, start in zip(texts, cut, strict=True)}
-        waiting = sorted(texts, key=lambda text: -len(tokens[text]))
-        parts = [waiting[start : start + _TEXTS_A_PART] for start in range(0, len(texts), _TEXTS_A_PART)]
+        texts_of = dict[tuple[int, ...], list[str]]()  # those that differ only past the cut are read once
+        for text, start in zip(texts, cut, strict=True):
+            texts_of.setdefault(tuple(self._tokenizer.encode(start).ids or [0]), []).append(text)
+        waiting = sorted(texts_of, key=len, reverse=True)
+        parts = [waiting[start : start + _TEXTS_A_PART] for start in range(0, len(waiting), _TEXTS_A_PART)]
         parts += [[]] * (-len(parts) % workers.count)
         # A worker builds the network once, in a copy that stays with it.
         readers = workers.place(*[replace(self) if workers.are_remote else self] * workers.count)
         theirs = Runtime(runtime.seed, runtime.device, workers.threads or runtime.threads)
         for turn in runtime.steps("Sentence encoder", len(parts) // workers.count):
             given = parts[turn * workers.count : (turn + 1) * workers.count]
-            read = readers.each(Pretrained._read, Shares.of(*([tokens[text] for text in own] for own in given)), theirs)
-            yield dict(zip(chain(*given), chain(*read), strict=True))
+            read = readers.each(Pretrained._read, Shares.of(*given), theirs)
+            pairs = zip(chain(*given), chain(*read), strict=True)
+            yield {text: vectors for tokens, vectors in pairs for text in texts_of[tokens]}
 
-    def _read(self, tokens: list[list[int]], runtime: Runtime) -> list[bytes]:
+    def _read(self, tokens: list[tuple[int, ...]], runtime: Runtime) -> list[bytes]:
         """The longest text comes first."""
         vectors = list[bytes]()
         with runtime.torch() as device:
@@ -117,11 +120,11 @@ class Pretrained:
                 vectors += self._means(network, rest[: _TOKENS_A_BATCH[device.type] // len(rest[0])])
         return vectors
 
-    def _means(self, network: Any, tokens: list[list[int]]) -> list[bytes]:
+    def _means(self, network: Any, tokens: list[tuple[int, ...]]) -> list[bytes]:
         import torch
 
         ids = torch.tensor(
-            [own + [-1] * (len(tokens[0]) - len(own)) for own in tokens], device=next(network.parameters()).device
+            [own + (-1,) * (len(tokens[0]) - len(own)) for own in tokens], device=next(network.parameters()).device
         )
         mask, padding = ids >= 0, self.config.get("pad_token_id") or 0
         with torch.inference_mode():
