@@ -172,8 +172,11 @@ def _dates(text: pd.Series, locate: Locate) -> NDArray[np.float64]:
         )
         readings = [aware.dt.as_unit("us").fillna(naive.dt.as_unit("us"))]
     else:
+        # pandas goes by the first date, and May does not show whether months are cut short.
+        led = pd.concat([text[~text.str.contains("may", case=False, na=True)].head(1), text], ignore_index=True)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # pandas comments on each guess
-            readings = [pd.to_datetime(text, dayfirst=first, utc=True, errors="coerce") for first in (True, False)]
+            guesses = [pd.to_datetime(led, dayfirst=first, utc=True, errors="coerce") for first in (True, False)]
+        readings = [guess.tail(len(text)).set_axis(text.index) for guess in guesses]
     best, *others = sorted(readings, key=lambda reading: -reading.count())
     refuse(best.isna() & text.notna(), text, locate, "{} is not a date like the others. Write dates as 2024-01-31.")
     for other in others:

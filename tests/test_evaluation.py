@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +69,9 @@ def test_without_plots_the_default_line_up_runs_and_a_text_model_names_the_cure(
     assert "lda-pmf needs plots" in caplog.text
     with pytest.raises(plotrec.InputError, match="plots="):
         plotrec.evaluate(bare, ["lda-pmf"])
+
+
+def test_a_catalogue_with_its_hits_first_does_not_flatter_a_model_that_ties_new_items():
+    users, items = np.nonzero(np.random.default_rng(0).random((200, 600)) < np.where(np.arange(600) < 20, 0.9, 0.02))
+    data = plotrec.Dataset(pd.DataFrame({"user": users, "item": items}))
+    assert plotrec.evaluate(data, ["popular"], split="new-items", folds=2).table()["ndcg"].item() < 0.2

@@ -59,6 +59,12 @@ def test_every_spelling_gives_the_clean_result(spelling):
     assert read_table(write("r*[1].csv", SPELLINGS[spelling]), schemas.RATINGS).to_numpy().tolist() == ROWS
 
 
+@pytest.mark.parametrize("june", ["Jun", "June"])
+def test_a_log_may_start_in_may(june):
+    table = read_table(write("r.csv", with_dates("31 May 2024", f"1 {june} 2024", "")), schemas.RATINGS)
+    np.testing.assert_array_equal(table["timestamp"], [1717113600, 1717200000, np.nan])
+
+
 def test_gzip_parquet_and_frames_agree():
     frame = pd.DataFrame(ROWS, columns=["userId", "movieId", "rating", "timestamp"])
     frame["timestamp"] = pd.to_datetime(frame["timestamp"], unit="s")

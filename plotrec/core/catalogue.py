@@ -77,6 +77,8 @@ class Items:
     """How many of each item's ratings have changed since its factors were fitted."""
     trained: int
     """How many of the items were there in training. The rest came later."""
+    tie_order: Positions | None = None
+    """Among equally popular items, in place of the catalogue's. It is not saved."""
 
     @classmethod
     def of(
@@ -172,7 +174,8 @@ class Items:
 
     @cached_property
     def by_popularity(self) -> Positions:
-        return np.argsort(-self.counts, kind="stable")
+        order = np.arange(len(self)) if self.tie_order is None else self.tie_order
+        return order[np.argsort(-self.counts[order], kind="stable")]
 
     @cached_property
     def popularity_rank(self) -> Positions:

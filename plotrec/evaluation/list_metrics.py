@@ -1,6 +1,6 @@
 """Scores each user's top ten."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ def score_lists(
     liked = wanted_events(test, relevant, model.users.log.owners << 32 | model.users.log.items)
     if not len(users := np.unique(liked.users)):
         return None
+    if among is not None:  # a catalogue often has its hits first, which would flatter a model that ties them all
+        lots = np.random.default_rng(model.info["seed"]).permutation(len(model.items))
+        model = replace(model, items=replace(model.items, tie_order=lots), prepared={})
     longer = best_items(model, model.ranker, users, AT + (among is not None), among).items
     longer = np.pad(longer, ((0, 0), (0, AT + 1 - longer.shape[1])), constant_values=ABSENT)
     items, is_hit = longer[:, :AT], hits_of(longer, liked)
