@@ -78,8 +78,8 @@ def page():
     assert errors == []
 
 
-def photograph(page, name):
-    page.screenshot(path=Path(os.environ.get("PLOTREC_SCREENSHOTS", "."), f"{name}.png"), full_page=True)
+def photograph(page, name, **options):
+    page.screenshot(path=Path(os.environ.get("PLOTREC_SCREENSHOTS", "."), f"{name}.png"), full_page=True, **options)
 
 
 def is_no_wider_than_a_phone(page):
@@ -118,7 +118,8 @@ def test_the_page_by_keyboard_and_after_a_reload(page, address, model):
         assert listed(page) == expected["title"].tolist() != before
         expect(page.locator("#for-me li span.quiet")).to_have_text(expected["reason"].tolist())
         expect(page.locator("#new-for-me li")).to_have_count(3)
-        photograph(page, "page")
+        above = page.get_by_role("heading", name="New titles").bounding_box()["y"]  # below it is the title with markup
+        photograph(page, "page", clip={"x": 0, "y": 0, "width": page.viewport_size["width"], "height": above})
         page.reload()
 
     for left in (2, 1, 0):
