@@ -233,7 +233,7 @@ def test_a_plot_and_a_known_user(page, address, model):
     expect(page.locator("#for-plot")).to_contain_text("“A stunning revelation redeems every wrong”+")
     photograph(page, "plot")
     page.get_by_role("link", name="A known user").press("Enter")
-    page.get_by_label("A user's id").press("Enter")
+    page.get_by_role("textbox", name="A user's id").press("Enter")  # by its role, a field is found only once it shows
     expect(page.locator("#for-user li")).to_have_count(12)
     page.locator("#history").get_by_role("button", name="Show more").click()
     expect(page.locator("#history li")).to_have_count(16)
