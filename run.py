@@ -1,19 +1,56 @@
-"""Runs plotrec from this checkout, setting up `.venv` first if it has to. Needs only Python.
+"""Runs plotrec from this checkout, setting up `.venv` first if it has to. Needs Python and a C++ compiler.
 
 python run.py eval --folds 5    any plotrec command
 python run.py test              the tests; further arguments go to pytest
+python run.py install           plotrec, into the Python that runs this; further arguments replace pip's "."
 """
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
+import tarfile
+import tempfile
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+GENSIM = "4.4.0"
+
+
+def pip(python: Path, *arguments: str | Path) -> None:
+    if subprocess.call([python, "-m", "pip", *arguments], cwd=ROOT, stdout=sys.stderr):
+        sys.exit("The installation failed. pip gives its reason above. Mend that, and run this again.")
+
+
+def build_gensim(python: Path) -> None:
+    """gensim has no wheel past Python 3.13, and the C files in its source are too old to compile.
+
+    Without them, its own build makes them afresh from their Cython. That of its Levenshtein search is not in the
+    source, so this build leaves that search out, and its version says so. Word2Vec is whole.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        pip(python, "download", "--no-deps", "--no-binary", "gensim", "--dest", folder, f"gensim=={GENSIM}")
+        source = Path(folder, f"gensim-{GENSIM}")
+        with tarfile.open(f"{source}.tar.gz") as archive:
+            archive.extractall(folder, [entry for entry in archive if not entry.name.endswith((".c", ".cpp"))])
+        for name, old, new in (
+            ("setup.py", r".*fastss.*", ""),
+            ("setup.py", r"(?<= version=')[\d.]+", f"{GENSIM}+no.levenshtein"),
+            ("gensim/similarities/__init__.py", r".*levenshtein.*", ""),
+        ):
+            file = source / name
+            file.write_text(re.sub(old, new, file.read_text(encoding="utf-8")), encoding="utf-8")
+        pip(python, "install", "--no-deps", source)
+
+
+def install(python: Path, *arguments: str) -> None:
+    if subprocess.run([python, "-m", "pip", "show", "gensim"], capture_output=True).returncode:
+        build_gensim(python)
+    pip(python, "install", *arguments)
 
 
 def set_up() -> None:
@@ -24,13 +61,14 @@ def set_up() -> None:
         return
     print(f"Installing plotrec into {ENVIRONMENT}. This happens once, and torch may take gigabytes.", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    install = [PYTHON, "-m", "pip", "install", "--constraint", "constraints.txt", "--editable", ".[dev]"]
-    if subprocess.call(install, cwd=ROOT, stdout=sys.stderr):
-        sys.exit("The installation failed. pip gives its reason above. Mend that, and run this again.")
+    install(PYTHON, "--constraint", "constraints.txt", "--editable", ".[dev]")
     stamp.touch()
 
 
 if __name__ == "__main__":
+    if sys.argv[1:2] == ["install"]:
+        install(Path(sys.executable), *sys.argv[2:] or ["."])
+        sys.exit()
     set_up()
     if sys.argv[1:2] == ["test"]:
         sys.exit(subprocess.call([PYTHON, "-m", "pytest", *sys.argv[2:]], cwd=ROOT))
