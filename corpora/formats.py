@@ -125,7 +125,8 @@ def _read_workbook(content: bytes, file: File, schema: Schema) -> Cells:
             check_size(file, sum(member.file_size for member in zipfile.ZipFile(stream).infolist()))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [name for name in book.sheet_names if header_key(name) == schema.name] or book.sheet_names
-        sheets = {name: _as_csv(book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in names}
+        read = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: _as_csv(sheet.to_python(skip_empty_area=False)) for name, sheet in read.items()}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{file} is not a kind of table that we read, or is not whole. Save it as CSV or xlsx."

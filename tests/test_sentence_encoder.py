@@ -112,6 +112,7 @@ def run(services, *arguments):
         "HF_HOME": "hub",
         "HF_HUB_CACHE": "hub",
         "HF_HUB_OFFLINE": "0",
+        "HF_HUB_ETAG_TIMEOUT": "10",  # the default; the client overflows on loopback if a machine sets it very high
         "PLOTREC_ENCODER": "owner/tiny",
     }
     settings = [f"--set={key}={value}" for key, value in (SETTINGS | {"kernels": "sentence,genres"}).items()]
