@@ -63,7 +63,7 @@ def train_second_stage(
         optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
         errors = run_epochs(
             network, optimizer, runtime.steps("Second stage", epochs), lambda: batches(rng.permutation(used)), loss,
-            schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs,
+            schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs, can_replay=True,
         )  # fmt: skip
     runtime.curves[f"second stage's validation loss{', for new items' * for_new_items}"] = [fixed, *errors]
     linear = (part for part in network.modules() if isinstance(part, nn.Linear))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ import numpy as np
 from corpora.errors import InputError
 from corpora.shares import HERE, Shares, Workers
 from plotrec.core.arrays import Arrays, Floats
-from plotrec.core.runtime import Runtime
+from plotrec.core.runtime import Runtime, pool
 
 _LAYERS = 4
 _MOST_TOKENS = 128  # 256 take twice as long, and gained next to nothing
-_TEXTS_A_PART = 256
+_TEXTS_A_PART, _TEXTS_A_TASK = 256, 64
 _MOST_CHARACTERS_A_TOKEN = 12
 _TOKENS_A_BATCH = {"cpu": 2048, "cuda": 32_768}
 
@@ -95,10 +95,10 @@ class Pretrained:
         self, texts: Sequence[str], runtime: Runtime, workers: Workers = HERE
     ) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
-        cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
         texts_of = dict[tuple[int, ...], list[str]]()  # those that differ only past the cut are read once
-        for text, start in zip(texts, cut, strict=True):
-            texts_of.setdefault(tuple(self._tokenizer.encode(start).ids or [0]), []).append(text)
+        tokenized = pool(runtime.threads).map(self._tokens_of, batched(texts, _TEXTS_A_TASK))
+        for text, tokens in zip(texts, chain.from_iterable(tokenized), strict=True):
+            texts_of.setdefault(tokens, []).append(text)
         waiting = sorted(texts_of, key=len, reverse=True)
         parts = [waiting[start : start + _TEXTS_A_PART] for start in range(0, len(waiting), _TEXTS_A_PART)]
         parts += [[]] * (-len(parts) % workers.count)
@@ -110,6 +110,11 @@ class Pretrained:
             read = readers.each(Pretrained._read, Shares.of(*given), theirs)
             pairs = zip(chain(*given), chain(*read), strict=True)
             yield {text: vectors for tokens, vectors in pairs for text in texts_of[tokens]}
+
+    def _tokens_of(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
+        """A batch of one frees the GIL, as `encode` does not. A larger one would take every core."""
+        cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
+        return [tuple(self._tokenizer.encode_batch_fast([start])[0].ids or [0]) for start in cut]
 
     def _read(self, tokens: list[tuple[int, ...]], runtime: Runtime) -> list[bytes]:
         """The longest text comes first."""
