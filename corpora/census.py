@@ -21,12 +21,12 @@ class Census:
     level_counts: NDArray[np.intp]
 
     @classmethod
-    def of(cls, events: Events, shape: tuple[int, int]) -> "Census":
+    def of(cls, events: Events, shape: tuple[int, int]) -> Census:
         blocks = [events.take(span) for span in events.blocks()] or [events]
         return sum((cls._of_block(block, shape) for block in blocks[1:]), cls._of_block(blocks[0], shape))
 
     @classmethod
-    def _of_block(cls, events: Events, shape: tuple[int, int]) -> "Census":
+    def _of_block(cls, events: Events, shape: tuple[int, int]) -> Census:
         latest = events.latest_ratings()
         return cls(
             len(events),
@@ -38,7 +38,7 @@ class Census:
             *np.unique(latest.values, return_counts=True),
         )
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: Census) -> Census:
         levels, places = np.unique(np.append(self.levels, other.levels), return_inverse=True)
         return Census(
             self.events + other.events,

@@ -101,14 +101,14 @@ class Dataset:
             log.warning("Every user has a 0 or a 1 for every item. So a 1 is read as a click, and a 0 as no event.")
             self._hold(self.shares.map(lambda events: replace(events.take(events.values == 1), ratings=None)))
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Dataset":
+    def take(self, chosen: NDArray[np.bool_]) -> Dataset:
         """The same catalogue and users, with only the events that the mask marks."""
         return self.with_events(self.events.take(chosen))
 
-    def with_events(self, events: Events) -> "Dataset":
+    def with_events(self, events: Events) -> Dataset:
         return self.with_shares(Shares.of(events))
 
-    def with_shares(self, shares: Shares[Events]) -> "Dataset":
+    def with_shares(self, shares: Shares[Events]) -> Dataset:
         changed = copy.copy(self)
         changed._hold(shares)
         return changed

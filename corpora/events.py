@@ -33,13 +33,13 @@ class Events:
     """Where each event stood in its file, which settles ties in time. None stands for the order of these arrays."""
 
     @staticmethod
-    def joined(*parts: "Events") -> "Events":
+    def joined(*parts: Events) -> Events:
         """End to end, and in that order as their file. An event of a part that lacks a column is blank in it."""
         names = {name for part in parts for name in part.columns}
         filled = [part.with_columns(names) for part in parts]
         return Events(**{n: np.concatenate([getattr(part, n) for part in filled]) for n in ("users", "items", *names)})
 
-    def with_columns(self, names: set[str]) -> "Events":
+    def with_columns(self, names: set[str]) -> Events:
         missing: dict[str, Any] = {n: np.full(len(self), _BLANKS[n]) for n in names if getattr(self, n) is None}
         return replace(self, **missing)
 
@@ -61,12 +61,12 @@ class Events:
         """One number for each user and item together."""
         return self.users.astype(np.int64) << 32 | self.items
 
-    def take(self, chosen: NDArray[Any] | slice) -> "Events":
+    def take(self, chosen: NDArray[Any] | slice) -> Events:
         """By a mask, by positions or by a slice."""
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return Events(**{name: column[chosen] for name, column in columns.items() if column is not None})
 
-    def by_pair(self) -> "Events":
+    def by_pair(self) -> Events:
         """Sorted by user, then by item, then in time."""
         order = _stable_order(self.users.astype(np.int64) * (int(self.items.max(initial=0)) + 1) + self.items)
         ordered = self.take(order)
@@ -80,7 +80,7 @@ class Events:
                     getattr(ordered, name)[repeats] = column
         return ordered
 
-    def by_time(self) -> "Events":
+    def by_time(self) -> Events:
         """Each user's events in order."""
         return self.take(self.time_order())
 
@@ -115,7 +115,7 @@ class Events:
         is_last[:-1] = (self.users[1:] != self.users[:-1]) | (self.items[1:] != self.items[:-1])
         return is_last
 
-    def distinct(self) -> "Events":
+    def distinct(self) -> Events:
         """Who touched what: the last event of each pair."""
         is_last = self.is_last_of_pair
         return self if is_last.all() else self.take(is_last)
@@ -129,11 +129,11 @@ class Events:
         is_latest[is_latest] = Events(self.users[is_latest], self.items[is_latest]).is_last_of_pair
         return is_latest
 
-    def latest_ratings(self) -> "Events":
+    def latest_ratings(self) -> Events:
         is_latest = self.is_latest_rating
         return self if is_latest.all() else self.take(is_latest)
 
-    def divided(self, edges: NDArray[np.integer]) -> list["Events"]:
+    def divided(self, edges: NDArray[np.integer]) -> list[Events]:
         """Into the users from each edge up to the next."""
         return [self.take((first <= self.users) & (self.users < end)) for first, end in pairwise(edges)]
 

@@ -29,7 +29,7 @@ class Ids:
         self.names = list(names)
 
     @classmethod
-    def union(cls, *groups: Iterable[str]) -> "Ids":
+    def union(cls, *groups: Iterable[str]) -> Ids:
         """Order ids so that 2 comes before 10, whatever order they came in."""
         return cls(sorted(sorted(set().union(*groups)), key=len))
 
@@ -67,7 +67,7 @@ class Ids:
             name if at == ABSENT else self.names[at] for name, at in zip(names, self.find(names).tolist(), strict=True)
         ]
 
-    def find_column(self, column: "pd.Series") -> NDArray[np.int32]:
+    def find_column(self, column: pd.Series) -> NDArray[np.int32]:
         """`find` for a categorical column, with one look-up for each distinct id."""
         return self.find(column.cat.categories)[column.cat.codes.to_numpy()]
 

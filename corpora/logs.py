@@ -98,7 +98,7 @@ class _Survey:
     """The least and the greatest number in the column of times."""
 
     @classmethod
-    def of(cls, cells: Cells, schema: schemas.Schema, name: str) -> "_Survey":
+    def of(cls, cells: Cells, schema: schemas.Schema, name: str) -> _Survey:
         untimed = replace(cells, frame=cells.frame.drop(columns="timestamp", errors="ignore"))
         refuse_totals(table := table_of(untimed, name, schema))
         tallies = {
@@ -109,7 +109,7 @@ class _Survey:
         plain = {key: tally.set_axis(np.asarray(tally.index)) for key, tally in tallies.items()}
         return cls(list(table.header), plain, _extent(numbers[np.isfinite(numbers)]))
 
-    def __add__(self, other: "_Survey") -> "_Survey":
+    def __add__(self, other: _Survey) -> _Survey:
         both = {
             key: [own.tallies[key] for own in (self, other) if key in own.tallies]
             for key in self.tallies | other.tallies

@@ -33,7 +33,7 @@ class Reading:
         unrated: float | None = None,
         encoding: str | None = None,
         ignore_columns: str | Iterable[str] | None = None,
-    ) -> "Reading":
+    ) -> Reading:
         """Check what a user gave."""
         for column in set(columns or ()) - set(NAMEABLE):
             raise InputError(f"There is no column {column!r} to name. Choose from {', '.join(NAMEABLE)}.")
@@ -53,7 +53,7 @@ class Reading:
 def _bounds(scale: Bounds) -> tuple[float, float]:
     try:
         low, high = map(float, scale.split(":") if isinstance(scale, str) else scale)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = 0.0
     if not -np.inf < low < high < np.inf:
         raise InputError(f"Cannot read the scale {scale!r}. Give its lowest and highest rating, as in 1:5.")

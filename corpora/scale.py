@@ -21,7 +21,7 @@ class Scale:
     @classmethod
     def of_levels(
         cls, levels: NDArray[np.floating], counts: NDArray[np.integer], bounds: tuple[float, float] | None
-    ) -> "Scale":
+    ) -> Scale:
         # Through text, so that float32's 0.1 stays 0.1.
         low, high = bounds or (float(str(levels[0])), float(str(levels[-1])))
         if not 1 < len(levels) <= _MOST_LEVELS:
@@ -39,7 +39,7 @@ class Scale:
         )
 
     @classmethod
-    def between(cls, low: float, high: float, step: float) -> "Scale":
+    def between(cls, low: float, high: float, step: float) -> Scale:
         """Liked is from the lowest level in the top quarter of the range: 4 of 5 stars, 8 of 10."""
         quarter = (high - low) / 4
         level = high - (step * int(quarter / step + 1e-6) if step else quarter)

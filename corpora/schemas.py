@@ -43,7 +43,7 @@ class Schema:
     """Whether the first column is a key."""
     reading: Reading = field(default_factory=Reading)
 
-    def with_reading(self, reading: Reading) -> "Schema":
+    def with_reading(self, reading: Reading) -> Schema:
         return replace(self, reading=reading)
 
     def _keys(self, header: Sequence[object]) -> list[str]:

@@ -4,10 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Generic, TypeVar
-
-T_co = TypeVar("T_co", covariant=True)
-R = TypeVar("R")
+from typing import Any
 
 
 class Workers:
@@ -24,7 +21,7 @@ class Workers:
     def results(self, handles: list[Any]) -> Iterator[Any]:
         return iter(handles)
 
-    def place(self, *values: R) -> "Shares[R]":
+    def place[R](self, *values: R) -> Shares[R]:
         return Shares(self.start(lambda value: value, [Shares.of(*values)], len(values)), self)
 
 
@@ -32,14 +29,14 @@ HERE = Workers()
 
 
 @dataclass(frozen=True)
-class Shares(Generic[T_co]):
+class Shares[T]:
     """Work must leave its arguments as they were, and give the same again: a lost share is made afresh by it."""
 
     handles: list[Any]
     workers: Workers
 
     @staticmethod
-    def of(*values: R) -> "Shares[R]":
+    def of[R](*values: R) -> Shares[R]:
         return Shares(list(values), HERE)
 
     def __len__(self) -> int:
@@ -50,18 +47,18 @@ class Shares(Generic[T_co]):
         """Whether there is one share, and this process has it."""
         return len(self) == 1 and not self.workers.are_remote
 
-    def map(self, work: Callable[..., R], *arguments: Any) -> "Shares[R]":
+    def map[R](self, work: Callable[..., R], *arguments: Any) -> Shares[R]:
         """`work(share, *arguments)`, which stays where the share is."""
         return Shares(self.workers.start(work, [self, *arguments], len(self)), self.workers)
 
-    def each(self, work: Callable[..., R], *arguments: Any) -> Iterator[R]:
+    def each[R](self, work: Callable[..., R], *arguments: Any) -> Iterator[R]:
         """The same, brought here."""
         return self.workers.results(self.map(work, *arguments).handles)
 
-    def total(self, work: Callable[..., R], *arguments: Any) -> R:
+    def total[R](self, work: Callable[..., R], *arguments: Any) -> R:
         return reduce(operator.add, self.each(work, *arguments))
 
-    def exchanged(self, divide: Callable[..., Sequence[Any]], join: Callable[..., R], *arguments: Any) -> "Shares[R]":
+    def exchanged[R](self, divide: Callable[..., Sequence[Any]], join: Callable[..., R], *arguments: Any) -> Shares[R]:
         """Each share is divided into a piece for every share. Each then joins its pieces, in their senders' order."""
         divided = self.map(divide, *arguments)
         pieces = [divided.map(operator.getitem, n).handles for n in range(len(self))]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from corpora.schemas import ID_COLUMNS, ITEMS, ML_100K_GENRES, Schema, header_ke
 
 log = logging.getLogger(__name__)
 
-Source: TypeAlias = Any
+type Source = Any
 """A path; a pandas, polars or Arrow frame; or a scipy sparse matrix."""
 
 _PARSERS: dict[str, Callable[[pd.Series, Locate], Any]] = {

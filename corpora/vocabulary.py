@@ -58,7 +58,7 @@ class Vocabulary:
     """How many of a plot's known words a network reads."""
 
     @classmethod
-    def fit(cls, plots: Sequence[list[str]], size: int = VOCABULARY_SIZE) -> "Vocabulary":
+    def fit(cls, plots: Sequence[list[str]], size: int = VOCABULARY_SIZE) -> Vocabulary:
         """The `size` words with the most TF-IDF in all, of those found in at most half of the plots."""
         if not (plots := [plot for plot in plots if plot]):
             return cls([], np.zeros(0, np.float32))
@@ -75,7 +75,7 @@ class Vocabulary:
     def positions(self) -> dict[str, int]:
         return {word: position for position, word in enumerate(self.words)}
 
-    def read(self, plots: Sequence[list[str]]) -> "Plots":
+    def read(self, plots: Sequence[list[str]]) -> Plots:
         positions = self.positions
         return Plots([np.array([positions[w] for w in plot if w in positions], np.int32) for plot in plots], self)
 
@@ -88,7 +88,7 @@ class Vocabulary:
         }
 
     @classmethod
-    def from_arrays(cls, saved: dict[str, Any]) -> "Vocabulary":
+    def from_arrays(cls, saved: dict[str, Any]) -> Vocabulary:
         return cls(saved["words"], saved["idf"], saved["stop_words"], saved["sentence_length"])
 
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -12,8 +12,6 @@ from urllib3.exceptions import HTTPError, InvalidHeader, ProtocolError
 from urllib3.util import Retry
 
 from corpora.errors import PlotrecError
-
-T = TypeVar("T")
 
 FIRST_PAUSE = 1.0
 _TIMEOUT = (4, 70)  # to connect, and to read: a SPARQL query may run for a minute
@@ -51,7 +49,7 @@ def shown(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def request(
+def request[T](
     send: Callable[..., requests.Response], url: str, read: Callable[[requests.Response], T], **options: Any
 ) -> T:
     """Call `send(url)` and `read` the reply, again if the fault may pass. urllib3's Retry cannot see into a body."""

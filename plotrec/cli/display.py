@@ -71,7 +71,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], wrap: bool
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
-def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
+def write_csv(frames: Iterable[pd.DataFrame], out: Path | None) -> None:
     """Write successive parts of one table, in UTF-8."""
 
     def write(stream: Any) -> None:
@@ -89,7 +89,7 @@ def write_csv(frames: "Iterable[pd.DataFrame]", out: Path | None) -> None:
             write(file)
 
 
-def write_vectors(vectors: "pd.DataFrame", out: Path) -> None:
+def write_vectors(vectors: pd.DataFrame, out: Path) -> None:
     """As `write_csv` would. DuckDB prints so many numbers several times as fast as pandas."""
     import duckdb
 

@@ -108,7 +108,7 @@ def evaluate(
         raise kind(f"{', '.join(results.failures)} failed. The other models' results are whole.")
 
 
-def _print_results(results: "Results") -> None:
+def _print_results(results: Results) -> None:
     from plotrec.cli.display import print_table
     from plotrec.evaluation.report import tables, words
 

@@ -87,7 +87,7 @@ def fetch_plots(
         )
 
 
-def _source(name: str, imdb_lists: str | None, contact: str | None, progress: Progress) -> "Source":
+def _source(name: str, imdb_lists: str | None, contact: str | None, progress: Progress) -> Source:
     from scrapers.imdb import Imdb
     from scrapers.omdb import Omdb
     from scrapers.wikipedia import Wikipedia
@@ -102,13 +102,13 @@ def _source(name: str, imdb_lists: str | None, contact: str | None, progress: Pr
     raise InputError(f"There is no source {name!r}. Choose from imdb, wikipedia, omdb.")
 
 
-def _name(origin: Path, films: "list[Film]") -> str:
+def _name(origin: Path, films: list[Film]) -> str:
     """Two catalogues in files of one name must not share their plots."""
     titles = sorted((film.item, film.title) for film in films)
     return f"{origin.resolve().stem}-{hashlib.sha256(repr(titles).encode()).hexdigest()[:8]}"
 
 
-def _report(result: "Harvest", target: Path) -> None:
+def _report(result: Harvest, target: Path) -> None:
     from plotrec.cli.display import print_table
     from scrapers.harvest import write_misses
 
@@ -122,7 +122,7 @@ def _report(result: "Harvest", target: Path) -> None:
         print(f"\nAll {len(misses):,} are in {listing}.")
         print("To correct some, fill in its imdb column, and give it as --corrections.\n")
 
-    def outcome(film: "Film") -> str:
+    def outcome(film: Film) -> str:
         if film.item in result.plots:
             return result.plots[film.item].source
         return "request failed" if film.item in result.unsettled else "no plot"

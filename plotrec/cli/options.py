@@ -119,7 +119,7 @@ class Data:
         found = files_in(folder).values() if self.data and folder.is_dir() else ()
         return [*vars(self).values(), *map(str, found)]
 
-    def load(self, columns: Columns, workers: "shares.Workers | None" = None) -> "Dataset":
+    def load(self, columns: Columns, workers: shares.Workers | None = None) -> Dataset:
         """Load the data, and show what it holds before any fitting starts."""
         from plotrec.cli.display import describe, note, progress_bars
         from scrapers.datasets import load
@@ -224,7 +224,7 @@ def split_assignments(option: str, assignments: list[str] | None, example: str =
     return {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in assignments or ())}
 
 
-def load_model(path: Path) -> "Recommender":
+def load_model(path: Path) -> Recommender:
     from corpora.progress import SAMPLE_WARNING
     from plotrec.cli.display import note
     from plotrec.recommender.recommender import Recommender

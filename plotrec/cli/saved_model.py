@@ -106,7 +106,7 @@ def recommend(
     }  # fmt: skip
     kept = total = 0
 
-    def tables() -> Iterator["pd.DataFrame"]:
+    def tables() -> Iterator[pd.DataFrame]:
         nonlocal kept, total
         for start in range(0, len(users) or 1, _USERS_AT_ONCE):
             table = recommender.recommend(users[start : start + _USERS_AT_ONCE] or None, n, ratings=ratings, **wishes)

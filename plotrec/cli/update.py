@@ -43,7 +43,7 @@ def remove(
     _update(model, out, "Removed", lambda before: before.remove(*names))
 
 
-def _update(model: Path, out: Path, verb: str, change: Callable[["Recommender"], "Recommender"]) -> None:
+def _update(model: Path, out: Path, verb: str, change: Callable[[Recommender], Recommender]) -> None:
     from corpora.atomic import locked
 
     with locked(out):

@@ -29,7 +29,7 @@ class Users:
     """How many items each has rated; without ratings, how many each has touched."""
 
     @classmethod
-    def of(cls, names: list[str], log: History) -> "Users":
+    def of(cls, names: list[str], log: History) -> Users:
         return cls(names, log, log.latest_ratings().counts)
 
     def __len__(self) -> int:
@@ -51,7 +51,7 @@ class Users:
         return {"ids": self.names, "log": self.log.to_arrays(), "counts": self.counts}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Users":
+    def from_arrays(cls, saved: Arrays) -> Users:
         return cls(saved["ids"], History.from_arrays(saved["log"]), saved["counts"])
 
 
@@ -82,8 +82,8 @@ class Items:
 
     @classmethod
     def of(
-        cls, table: "pd.DataFrame", counts: Positions, likes: Positions, packed_plots: NDArray[np.uint8], was_old: Mask
-    ) -> "Items":
+        cls, table: pd.DataFrame, counts: Positions, likes: Positions, packed_plots: NDArray[np.uint8], was_old: Mask
+    ) -> Items:
         from corpora.attributes import attribute_columns, given_vectors
 
         titles, genres, series = (table[column].tolist() for column in ("title", "genres", "series"))
@@ -110,7 +110,7 @@ class Items:
         others = {name: _decompressed(packed) for name, packed in self.packed_columns.items()}
         return {"title": self.titles, "genres": self.genres, "series": self.series, "plot": self.plots, **others}
 
-    def table(self, items: Positions) -> "pd.DataFrame":
+    def table(self, items: Positions) -> pd.DataFrame:
         """Some of the items, as a `Dataset` has its own."""
         import pandas as pd
 
@@ -121,7 +121,7 @@ class Items:
         table.insert(4, "year", self.years[items])
         return table.join(pd.DataFrame(self.vectors[items], table.index).add_prefix(VECTOR))
 
-    def with_rows(self, at: Positions, table: "pd.DataFrame", for_good: bool = True) -> "Items":
+    def with_rows(self, at: Positions, table: pd.DataFrame, for_good: bool = True) -> Items:
         """With the rows of `table` in the places `at`, old or new. Unless it is `for_good`, no long text is kept."""
         from corpora.attributes import given_vectors
 
@@ -149,7 +149,7 @@ class Items:
             vectors=replacing(self.vectors, at, vectors if vectors.shape[1] == self.vectors.shape[1] else np.nan),
         )
 
-    def where(self, is_kept: Mask) -> "Items":
+    def where(self, is_kept: Mask) -> Items:
         kept = np.flatnonzero(is_kept)
         table, trained = self.table(kept), int(np.count_nonzero(is_kept[: self.trained]))
         items = Items.of(
@@ -157,7 +157,7 @@ class Items:
         )
         return replace(items, is_listed=self.is_listed[kept], unlearned=self.unlearned[kept], trained=trained)
 
-    def recounted(self, rated: History, relevant: float) -> "Items":
+    def recounted(self, rated: History, relevant: float) -> Items:
         counts = np.bincount(rated.items, minlength=len(self))
         likes = np.bincount(rated.items[rated.values >= relevant], minlength=len(self))
         is_listed = _are_listed(self.titles, counts) | (np.arange(len(self)) >= self.trained)
@@ -199,7 +199,7 @@ class Items:
         return table
 
     @cached_property
-    def index(self) -> "TitleIndex":
+    def index(self) -> TitleIndex:
         from corpora.title_index import TitleIndex
 
         # A catalogue that was keyed by title has its titles as ids.
@@ -221,7 +221,7 @@ class Items:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Items":
+    def from_arrays(cls, saved: Arrays) -> Items:
         return cls(
             saved["ids"], saved["titles"], saved["genres"], saved["series"], saved["years"],
             saved["plots"], saved["counts"], saved["likes"], saved["is_listed"], saved["was_old"],

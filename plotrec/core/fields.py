@@ -5,15 +5,12 @@ file name their arrays themselves, so that their fields are free to change.
 """
 
 import dataclasses
-import types
 from itertools import count, pairwise, takewhile
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from plotrec.core.arrays import Arrays
-
-T = TypeVar("T")
 
 
 def flatten(value: Any, name: str = "") -> Arrays:
@@ -32,7 +29,7 @@ def flatten(value: Any, name: str = "") -> Arrays:
     return {key: array for part, child in parts.items() for key, array in flatten(child, _join(name, part)).items()}
 
 
-def unflatten(kind: type[T], arrays: Arrays, name: str = "") -> T:
+def unflatten[T](kind: type[T], arrays: Arrays, name: str = "") -> T:
     """The reverse of `flatten`, led by the type hints of `kind` and never by the arrays."""
     restored: T = _restore(kind, arrays, name)
     return restored
@@ -40,7 +37,7 @@ def unflatten(kind: type[T], arrays: Arrays, name: str = "") -> T:
 
 def _restore(kind: Any, arrays: Arrays, name: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):
+    if origin is Union:
         return _restore(arguments[0], arrays, name) if _holds(arrays, name) else None
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints = get_type_hints(kind)

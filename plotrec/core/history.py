@@ -33,18 +33,18 @@ class History:
     times: NDArray[Any] | None = None
 
     @classmethod
-    def of(cls, user_counts: Positions, items: Positions, **columns: NDArray[Any] | None) -> "History":
+    def of(cls, user_counts: Positions, items: Positions, **columns: NDArray[Any] | None) -> History:
         """From entries that are already sorted by user."""
         return cls(np.append(0, np.cumsum(user_counts)), compact(items), **columns)
 
     @classmethod
-    def of_events(cls, events: Events, users: int) -> "History":
+    def of_events(cls, events: Events, users: int) -> History:
         """From events that are already sorted by user."""
         counts = np.bincount(events.users, minlength=users)
         return cls.of(counts, events.items, ratings=events.ratings, weights=events.weights, times=events.times)
 
     @classmethod
-    def in_order(cls, events: Events, users: int) -> "History":
+    def in_order(cls, events: Events, users: int) -> History:
         """From events that are sorted by pair. Its columns are as small as in a file."""
         order, counts = events.time_order(), np.diff(events.users.searchsorted(np.arange(users + 1, dtype=np.int32)))
         return cls.of(
@@ -54,7 +54,7 @@ class History:
         )
 
     @staticmethod
-    def joined(starts: NDArray[np.int64], parts: Sequence["History"]) -> "History":
+    def joined(starts: NDArray[np.int64], parts: Sequence[History]) -> History:
         """The entries of `parts`, end to end. Of those that have no weights, each weighs 1."""
         if len(parts) == 1:
             return replace(parts[0], starts=starts)
@@ -63,7 +63,7 @@ class History:
         names = ["items", *parts[0]._columns()]
         return History(starts, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
-    def blocks(self) -> Iterator["History"]:
+    def blocks(self) -> Iterator[History]:
         """Runs of its rows, each numbered from 0. They are views."""
         if len(self.items) <= BLOCK:
             yield self
@@ -112,43 +112,43 @@ class History:
         owners = np.repeat(np.arange(len(users)), counts)
         return owners, np.arange(len(owners)) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
 
-    def select(self, users: Positions) -> "History":
+    def select(self, users: Positions) -> History:
         """A row for each of `users`, in the types to compute in."""
         owners, entries = self.entries(users)
         columns = self._each(lambda name, column: column[entries].astype(_TYPES[name][0], copy=False))
         return History(np.searchsorted(owners, np.arange(len(users) + 1)), self.items[entries], **columns)
 
-    def where(self, keep: Mask) -> "History":
+    def where(self, keep: Mask) -> History:
         kept = keep.nonzero()[0]
         return History(kept.searchsorted(self.starts), self.items[kept], **self._each(lambda _, column: column[kept]))
 
-    def among(self, users: Mask, items: Mask) -> "History":
+    def among(self, users: Mask, items: Mask) -> History:
         """The rows of these users, with their entries of these items, which are numbered afresh."""
         kept = self.where(items[self.items]).select(np.flatnonzero(users))
         return replace(kept, items=places_among(items)[kept.items])
 
-    def find(self, theirs: "History") -> Positions:
+    def find(self, theirs: History) -> Positions:
         """For each entry of `theirs`, where the same row has the same item here, or `ABSENT`."""
         ours, wanted = (side.owners << 32 | side.items for side in (self, theirs))
         order = np.append(np.argsort(ours, kind="stable"), ABSENT)
         found = order[np.searchsorted(ours, wanted, sorter=order[:-1])]
         return np.where(np.append(ours, ABSENT)[found] == wanted, found, ABSENT)
 
-    def in_time(self) -> "History":
+    def in_time(self) -> History:
         """Each row oldest first. An event without a time counts as earliest, and ties keep their order."""
         if self.times is None:
             return self
         order = np.lexsort((np.nan_to_num(self.times, nan=-np.inf), self.owners))
         return History(self.starts, self.items[order], **self._each(lambda _, column: column[order]))
 
-    def latest_ratings(self) -> "History":
+    def latest_ratings(self) -> History:
         """The last rating of each pair. In a log without ratings, its last event."""
         rated = np.flatnonzero(~np.isnan(self.values))[::-1]
         keep = np.zeros(len(self.items), bool)
         keep[rated[np.unique((self.owners << 32 | self.items)[rated], return_index=True)[1]]] = True
         return self.where(keep)
 
-    def distinct(self, among: Mask | None = None) -> "History":
+    def distinct(self, among: Mask | None = None) -> History:
         """Who touched what: each pair where it last occurred, with its latest rating and the sum of its weights.
 
         With `among`, only those entries count.
@@ -167,7 +167,7 @@ class History:
             del columns["weights"]
         return History(np.cumsum(np.concatenate(counts)), **{name: cells[:written] for name, cells in columns.items()})
 
-    def _distinct(self) -> "History":
+    def _distinct(self) -> History:
         keys = self.owners << 32 | self.items
         if ((ordered := np.sort(keys))[1:] != ordered[:-1]).all():
             return self
@@ -196,10 +196,10 @@ class History:
 
     def weighted_sums(self, weights: NDArray[Any], table: NDArray[Any], rows: Positions) -> NDArray[Any]:
         """(users, weightings, columns): each user's sum of `table[rows]`, under each row of `weights`."""
-        spans = map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist())
+        spans = map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True)
         return np.array([weights[:, span] @ table.take(rows[span], axis=0) for span in spans])
 
-    def followed_by(self, theirs: "History") -> "History":
+    def followed_by(self, theirs: History) -> History:
         """These users and then those. An event lacks a rating or a time, and weighs 1, where its log had none."""
 
         def joined(name: str) -> NDArray[Any]:
@@ -212,12 +212,12 @@ class History:
             np.append(self.starts, self.starts[-1] + theirs.starts[1:]), np.append(self.items, theirs.items), **columns
         )
 
-    def replacing(self, users: Positions, theirs: "History") -> tuple["History", Positions]:
+    def replacing(self, users: Positions, theirs: History) -> tuple[History, Positions]:
         """Give `users`, old or new, the rows of `theirs`. Also says where each entry was, in ours and then theirs."""
         both, rows = self.followed_by(theirs), replacing(np.arange(len(self)), users, len(self) + np.arange(len(users)))
         return both.select(rows), both.entries(rows)[1]
 
-    def extended(self, theirs: "History") -> "History":
+    def extended(self, theirs: History) -> History:
         """Each user's entries, and then the same user's in `theirs`."""
         paired = self.followed_by(theirs).select(np.arange(2 * len(self)).reshape(2, -1).T.ravel())
         return History(paired.starts[::2], paired.items, **paired._columns())
@@ -232,7 +232,7 @@ class History:
         return {"starts": self.starts, "items": compact(self.items), **self._each(_narrowest)}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "History":
+    def from_arrays(cls, saved: Arrays) -> History:
         """The columns stay as small as they were saved. Compute with what `select` or `values` gives."""
         return cls(saved["starts"], saved["items"], saved.get("ratings"), saved.get("weights"), saved.get("times"))
 

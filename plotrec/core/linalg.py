@@ -35,7 +35,7 @@ class LinearMap:
         return {"centre": self.centre, "coefficients": self.coefficients, "intercept": self.intercept}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "LinearMap":
+    def from_arrays(cls, saved: Arrays) -> LinearMap:
         return cls(saved["centre"], saved["coefficients"], saved["intercept"])
 
 

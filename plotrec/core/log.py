@@ -19,7 +19,7 @@ class Log:
     """Each has a row for every user, which is empty for those of the others. Its own come after those of the last."""
 
     @classmethod
-    def of(cls, whole: History) -> "Log":
+    def of(cls, whole: History) -> Log:
         return cls(Shares.of(whole))
 
     @cached_property
@@ -46,7 +46,7 @@ class Log:
         """For work on a share, by a process that has `own`."""
         return self.shares.workers.threads or own
 
-    def map(self, change: Callable[..., History], *arguments: Any) -> "Log":
+    def map(self, change: Callable[..., History], *arguments: Any) -> Log:
         return Log(self.shares.map(change, *arguments))
 
     def total(self, count: Callable[[History], Any], combine: Callable[[Any, Any], Any] = np.add) -> Any:
@@ -56,7 +56,7 @@ class Log:
     def item_counts(self, catalogue_size: int) -> Positions:
         return self.total(lambda block: np.bincount(block.items, minlength=catalogue_size))
 
-    def of_users(self, is_kept: Mask) -> "Log":
+    def of_users(self, is_kept: Mask) -> Log:
         """The others' rows are emptied."""
         if is_kept[self.counts > 0].all():
             return self

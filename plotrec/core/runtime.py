@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from threading import Thread
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from corpora.progress import Progress, silent, steps
 if TYPE_CHECKING:
     import torch
 
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ class Runtime:
     """And here, what its user must know of the fit, such as a part that it went without."""
 
     @classmethod
-    def of(cls, seed: int, device: str, threads: int | None, progress: Progress | None) -> "Runtime":
+    def of(cls, seed: int, device: str, threads: int | None, progress: Progress | None) -> Runtime:
         """Check what a user asked for."""
         if not 0 <= seed < 2**32:
             raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed}.")
@@ -68,7 +67,7 @@ class Runtime:
     def steps(self, stage: str, total: int) -> Iterator[int]:
         return steps(self.progress, stage, total)
 
-    def beside(self, work: Callable[..., T], *arguments: object) -> "Future[T]":
+    def beside[T](self, work: Callable[..., T], *arguments: object) -> Future[T]:
         """Start `work` on a thread that Ctrl-C does not wait for. With one thread allowed, do it now."""
         outcome: Future[T] = Future()
 
@@ -84,7 +83,7 @@ class Runtime:
             run()
         return outcome
 
-    def torch_device(self) -> "torch.device":
+    def torch_device(self) -> torch.device:
         import torch
 
         if self.device == "cpu" or not torch.cuda.is_available():
@@ -100,7 +99,7 @@ class Runtime:
         return torch.device("cuda")
 
     @contextmanager
-    def torch(self) -> Iterator["torch.device"]:
+    def torch(self) -> Iterator[torch.device]:
         """Seed torch and set its threads for a block, and leave the caller's state as it was."""
         import torch
 

@@ -78,7 +78,7 @@ class Cnn(Encoder):
         return encoder, blocks
 
     @cached_property
-    def _networks(self) -> "list[PlotCnn]":
+    def _networks(self) -> list[PlotCnn]:
         from plotrec.encoders.networks.cnn import PlotCnn
 
         return [PlotCnn.restored(self.vectors, weights) for weights in self.weights]

@@ -59,7 +59,7 @@ class LengthTrends:
     """The least, the mean and the greatest log length in training."""
 
     @classmethod
-    def fit(cls, blocks: Blocks, lengths: Positions, targets: Targets) -> "LengthTrends":
+    def fit(cls, blocks: Blocks, lengths: Positions, targets: Targets) -> LengthTrends:
         used = (targets.importance > 0) & (lengths > 0)
         logs = np.log1p(lengths[used])
         excess = (logs - logs.mean()).astype(np.float32)
@@ -83,7 +83,7 @@ class Ensemble:
     encoders: list[Encoder]
     kernels: list[str]
     """The blocks that are in use."""
-    vocabulary: "Vocabulary | None"
+    vocabulary: Vocabulary | None
     """None, like the trends, if no encoder needs words."""
     trends: LengthTrends | None
 
@@ -100,7 +100,7 @@ class Ensemble:
     @classmethod
     def fit(
         cls, kernels: Sequence[str], features: Features, targets: Targets, settings: Settings, runtime: Runtime
-    ) -> tuple["Ensemble", Blocks]:
+    ) -> tuple[Ensemble, Blocks]:
         """Also returns the catalogue's blocks. If none of `kernels` can be had, the attributes stand in."""
         fits = [fit for kind in _kinds_for(kernels) if (fit := kind.fit(features, targets, settings, runtime))]
         blocks = {name: block for _, given in fits for name, block in given.items() if kernel_of(name) in kernels}
@@ -181,7 +181,7 @@ class Ensemble:
         }
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Ensemble":
+    def from_arrays(cls, saved: Arrays) -> Ensemble:
         for name in saved["encoders"].keys() - encoder_kinds().keys():
             raise InputError(f"The model has the encoder {name!r}, which this plotrec lacks. Upgrade plotrec.")
         encoders = [encoder_kinds()[name].from_arrays(own) for name, own in saved["encoders"].items()]

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from functools import cached_property, wraps
 from inspect import signature
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from corpora.dataset import Dataset
     from corpora.vocabulary import Plots, Vocabulary
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _TFIDF_RANK = 200
 _TOPIC_PASSES = 10
@@ -41,11 +39,11 @@ _MOST_PLAIN_SHARE = 0.1
 _GENRES_SHARE, _PLOT_SHARE = 0.5, 1.5  # against the title
 
 
-def _shared(compute: Callable[Concatenate["Features", P], T]) -> Callable[Concatenate["Features", P], T]:
+def _shared[**P, T](compute: Callable[Concatenate[Features, P], T]) -> Callable[Concatenate[Features, P], T]:
     parameters = signature(compute)
 
     @wraps(compute)
-    def cached(features: "Features", /, *arguments: P.args, **named: P.kwargs) -> T:
+    def cached(features: Features, /, *arguments: P.args, **named: P.kwargs) -> T:
         call = parameters.bind(features, *arguments, **named)
         call.apply_defaults()
         key = (compute.__name__, *list(call.arguments.values())[1:])
@@ -76,7 +74,7 @@ class Features:
         items: pd.DataFrame,
         users: pd.DataFrame | None = None,
         runtime: Runtime | None = None,
-        vocabulary: "Vocabulary | None" = None,
+        vocabulary: Vocabulary | None = None,
         is_catalogue: bool = False,
         is_generated: bool = False,
         workers: Workers = HERE,
@@ -88,7 +86,7 @@ class Features:
         self.seconds = 0.0
 
     @classmethod
-    def of(cls, data: "Dataset", runtime: Runtime) -> "Features":
+    def of(cls, data: Dataset, runtime: Runtime) -> Features:
         return cls(
             data.items,
             data.users,
@@ -197,17 +195,17 @@ class Features:
         return np.frombuffer(rows, np.float16).reshape(-1, *blank.shape)
 
     @_shared
-    def vocabulary(self) -> "Vocabulary":
+    def vocabulary(self) -> Vocabulary:
         from corpora.vocabulary import Vocabulary
 
         return Vocabulary.fit(self._tokens()) if self._vocabulary is None else self._vocabulary
 
     @_shared
-    def plots(self) -> "Plots":
+    def plots(self) -> Plots:
         return self.vocabulary().read(self._tokens())
 
     @_shared
-    def start_word_vectors(self, dimensions: int) -> "Future[Floats]":
+    def start_word_vectors(self, dimensions: int) -> Future[Floats]:
         """Word2Vec repeats only on one core, so let it run beside other work."""
         from corpora.word_vectors import word_vectors
 
@@ -227,10 +225,10 @@ class Features:
         axes = randomized_svd(tfidf, min(_TFIDF_RANK, *tfidf.shape), n_iter=3, random_state=self._runtime.seed)[2]
         return np.asarray(axes.T, np.float32)
 
-    def plot_words(self) -> "csr_matrix | None":
+    def plot_words(self) -> csr_matrix | None:
         return self.plots().tfidf if self.items["plot"].any() and len(self.vocabulary()) else None
 
-    def words(self, plot_words: "csr_matrix | None") -> "csr_matrix":
+    def words(self, plot_words: csr_matrix | None) -> csr_matrix:
         """The TF-IDF of each item's title and genres, and that of any plots, side by side. A row has unit length, or is
         empty."""
         from scipy import sparse

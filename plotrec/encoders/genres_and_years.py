@@ -33,7 +33,7 @@ class GenresAndYears:
     """The year's weight against the genres', in their product."""
 
     @classmethod
-    def fit(cls, items: pd.DataFrame) -> "GenresAndYears":
+    def fit(cls, items: pd.DataFrame) -> GenresAndYears:
         genres, years = items["genres"].tolist(), items["year"].to_numpy()
         counts = Counter(genre for names in genres for genre in _split(names))
         names = sorted(counts, key=lambda genre: (-counts[genre], genre))[:_MOST_GENRES]
@@ -61,7 +61,7 @@ class GenresAndYears:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "GenresAndYears":
+    def from_arrays(cls, saved: Arrays) -> GenresAndYears:
         return cls(
             saved["genres"], saved["year_knots"], saved["centre"], saved["genre_axes"],
             saved["joint_axes"], saved["year_width"], saved["year_share"],

@@ -28,7 +28,7 @@ class NameCoding:
     means: Halves
 
     @classmethod
-    def fit(cls, lists: Sequence[Sequence[str]], targets: Targets) -> tuple["NameCoding", Floats]:
+    def fit(cls, lists: Sequence[Sequence[str]], targets: Targets) -> tuple[NameCoding, Floats]:
         """Also the catalogue's block, in which each item's own target is left out of its names' means."""
         counts = Counter(name for names in lists for name in set(names))
         names = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES]
@@ -46,7 +46,7 @@ class NameCoding:
     def _columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names)}
 
-    def rows(self, lists: Sequence[Sequence[str]]) -> "csr_matrix":
+    def rows(self, lists: Sequence[Sequence[str]]) -> csr_matrix:
         """TF-IDF."""
         from scipy import sparse
 
@@ -65,7 +65,7 @@ class NameCoding:
         used = np.unique(rows.indices)
         return rows[:, used] @ self.means[used].astype(np.float32)
 
-    def among(self, lists: Sequence[Sequence[str]]) -> "NameCoding":
+    def among(self, lists: Sequence[Sequence[str]]) -> NameCoding:
         """A name that none of these items has stands for nothing."""
         return replace(self, means=np.where(self.rows(lists).getnnz(axis=0)[:, None] > 0, self.means, 0))
 
@@ -73,5 +73,5 @@ class NameCoding:
         return {"names": self.names, "idf": self.idf, "means": self.means}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "NameCoding":
+    def from_arrays(cls, saved: Arrays) -> NameCoding:
         return cls(saved["names"], saved["idf"], saved["means"])

@@ -57,7 +57,7 @@ class Sentences(Encoder):
         has_text = np.array([bool(text) for text in features.texts()])
         layers = features.sentence_vectors(network)[has_text].transpose(1, 0, 2)
         ranks = [_RANK] * (len(layers) - 1) + [_LAST_RANK]
-        encoder = cls(network, list(map(leading_directions, layers, ranks)))
+        encoder = cls(network, list(map(leading_directions, layers, ranks, strict=True)))
         return encoder, encoder.encode(features)
 
     def encode(self, features: Features) -> Blocks:

@@ -73,7 +73,7 @@ class Checkpoints:
             self._folder.mkdir(parents=True, exist_ok=True)
             write_model(self._path(task), flatten(outcome))
             self._prune()
-        except (OSError, PlotrecError):
+        except OSError, PlotrecError:
             log.warning("Cannot keep this fit in %s. The run goes on, but a new run would repeat it.", self._folder)
 
     def _prune(self) -> None:

@@ -160,7 +160,7 @@ def _leave_one_out(data: Dataset, rng: np.random.Generator, has_validation: bool
     for row, user in zip(negatives, test.users, strict=True):
         is_open = is_rated.copy()
         is_open[ratings.items[starts[user] : starts[user + 1]]] = False
-        drawn = rng.choice(np.flatnonzero(is_open), min(_NEGATIVES, is_open.sum()), replace=False)
+        drawn = rng.choice(np.flatnonzero(is_open), min(_NEGATIVES, int(is_open.sum())), replace=False)
         row[: len(drawn)] = drawn
     return Fold(
         from_last > has_validation,

@@ -30,7 +30,7 @@ class FoldFacts:
     sizes: dict[str, int]
 
     @classmethod
-    def of(cls, plan: Plan, fold: Fold) -> "FoldFacts":
+    def of(cls, plan: Plan, fold: Fold) -> FoldFacts:
         train, test = plan.data.take(fold.is_training), fold.test
         items = np.searchsorted([0, 5, 20], at(train.item_counts, test.items)).astype(np.int8)
         users = (at(train.user_counts, test.users) == 0).astype(np.int8)

@@ -159,7 +159,7 @@ def _axis(key: str, values: Sequence[Any] | str) -> Any:
     try:
         low, high = map(json.loads, str(values).split(":"))
         is_ordered = low < high
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         is_ordered = False
     if not is_ordered:
         raise InputError(f"Cannot read the range {values!r} for {key}. Write it as low:high, as in 0.001:0.1.")

@@ -95,7 +95,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     scores_new_items: ClassVar[bool] = False
     """Whether the scorer can judge an item that had no ratings. If not, the mean and the user's bias stand in."""
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Scorer:
         raise NotImplementedError
 
     def requirements(self) -> tuple[str, ...]:

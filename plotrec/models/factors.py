@@ -24,7 +24,7 @@ class Vectors:
     shift: float = 0.0
 
     @classmethod
-    def of(cls, rows: Floats, spread: float, kind: type = np.float32) -> "Vectors":
+    def of(cls, rows: Floats, spread: float, kind: type = np.float32) -> Vectors:
         """From a solver's matrix, whose column 0 is the bias on ratings of unit spread."""
         return cls(np.float32(spread) * rows[:, 0], rows[:, 1:].astype(kind))
 
@@ -36,21 +36,21 @@ class Vectors:
         """The bias, and then the centred factors."""
         return np.column_stack([self.bias, self.centred])
 
-    def like(self, bias: Reals, centred: Reals) -> "Vectors":
+    def like(self, bias: Reals, centred: Reals) -> Vectors:
         factors = (centred + self.shift).clip(0 if self.shift else -np.inf)
         return Vectors(bias.astype(np.float32), factors.astype(self.factors.dtype), self.shift)
 
-    def replacing(self, at: Positions, theirs: "Vectors") -> "Vectors":
+    def replacing(self, at: Positions, theirs: Vectors) -> Vectors:
         return Vectors(replacing(self.bias, at, theirs.bias), replacing(self.factors, at, theirs.factors), self.shift)
 
-    def where(self, is_kept: Mask) -> "Vectors":
+    def where(self, is_kept: Mask) -> Vectors:
         return Vectors(self.bias[is_kept], self.factors[is_kept], self.shift)
 
     def to_arrays(self) -> Arrays:
         return {"bias": self.bias, "factors": self.factors, "shift": self.shift}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Vectors":
+    def from_arrays(cls, saved: Arrays) -> Vectors:
         return cls(saved["bias"], saved["factors"], saved["shift"])
 
 
@@ -67,7 +67,7 @@ class Factors(Scorer):
     @classmethod
     def from_standardised(
         cls, users: Floats, items: Floats, mean: float, spread: float, kind: type = np.float32
-    ) -> "Factors":
+    ) -> Factors:
         return cls(mean, Vectors.of(users, spread, kind), Vectors.of(items, spread, kind), spread)
 
     def predict(self, users: Positions, items: Positions, times: Times = None) -> Floats:
@@ -96,7 +96,7 @@ class Factors(Scorer):
         sides = self.items.rows(), self.users.rows()
         return FoldInPrior(*sides, self.mean, self.gain, raters, self.fold_in_settings, content)
 
-    def with_users(self, prior: FoldInPrior, history: History, ratings: Floats) -> "Factors":
+    def with_users(self, prior: FoldInPrior, history: History, ratings: Floats) -> Factors:
         rows = prior.rows(history, ratings)
         return replace(self, users=self.users.like(rows[:, 0], rows[:, 1:]))
 
@@ -109,6 +109,6 @@ class Factors(Scorer):
         return {"mean": self.mean, "gain": self.gain, **sides, "fold_in": asdict(self.fold_in_settings)}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Factors":
+    def from_arrays(cls, saved: Arrays) -> Factors:
         users, items = (Vectors.from_arrays(saved[side]) for side in ("users", "items"))
         return cls(saved["mean"], users, items, saved["gain"], FoldInSettings(**saved["fold_in"]))

@@ -29,11 +29,11 @@ class Neighbours:
     strength: float
 
     @classmethod
-    def of(cls, items: Positions, weights: Floats, is_trusted: Mask, shrinkage: float, strength: float) -> "Neighbours":
+    def of(cls, items: Positions, weights: Floats, is_trusted: Mask, shrinkage: float, strength: float) -> Neighbours:
         empty = cls(compact(items[:0]), weights[:0].astype(np.float16), shrinkage or 1.0, is_trusted[:0], strength)
         return empty.replacing(np.arange(len(items)), items, weights, is_trusted)
 
-    def replacing(self, rows: Positions, items: Positions, weights: Floats, is_trusted: Mask) -> "Neighbours":
+    def replacing(self, rows: Positions, items: Positions, weights: Floats, is_trusted: Mask) -> Neighbours:
         """Rows, old or new, may have fewer neighbours than the others."""
         missing = ((0, 0), (0, self.items.shape[1] - items.shape[1]))
         return replace(
@@ -43,7 +43,7 @@ class Neighbours:
             is_trusted=replacing(self.is_trusted, rows, is_trusted),
         )
 
-    def take(self, rows: Positions) -> "Neighbours":
+    def take(self, rows: Positions) -> Neighbours:
         """`ABSENT` gives a row without neighbours."""
         blank = ((0, 1), (0, 0))
         items, weights = np.pad(self.items, blank)[rows], np.pad(self.weights, blank)[rows]
@@ -101,5 +101,5 @@ class Neighbours:
         return tables | {"shrinkage": self.shrinkage, "strength": self.strength}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Neighbours":
+    def from_arrays(cls, saved: Arrays) -> Neighbours:
         return cls(saved["items"], saved["weights"], saved["shrinkage"], saved["is_trusted"], saved["strength"])

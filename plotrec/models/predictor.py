@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from plotrec.core.catalogue import Items, Users
 from plotrec.models.base import Model, Scorer
 from plotrec.models.protocols import FoldIn, FoldsInUsers, ItemReader, KnowsAttributes, ReadsItems
 from plotrec.solvers.biases import Biases
-
-T = TypeVar("T")
 
 BASES = np.array(["known", "new-item", "new-user", "unknown"], dtype=object)
 NEW_USER = 2
@@ -52,14 +50,14 @@ class Predictor:
     def predicts_ratings(self) -> bool:
         return not self.scorer.ranks_only
 
-    def once(self, key: str, prepare: Callable[[], T]) -> T:
+    def once[T](self, key: str, prepare: Callable[[], T]) -> T:
         if key not in self.prepared:
             self.prepared[key] = prepare()
         result: T = self.prepared[key]
         return result
 
     @property
-    def original(self) -> "Predictor":
+    def original(self) -> Predictor:
         """The model with its own users. What `prepared` holds must be built from this one, never from a copy."""
         return self.once("original", lambda: self)
 

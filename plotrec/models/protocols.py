@@ -80,16 +80,16 @@ class ItemReader(Protocol):
         """A row for each item. The product of two is a weight of kernel ridge regression from one to the other."""
 
     @property
-    def plot_words(self) -> "csr_matrix | None":
+    def plot_words(self) -> csr_matrix | None:
         """The TF-IDF of the catalogue's plots, if it has that."""
 
-    def with_items(self, at: Positions, table: "pd.DataFrame", for_good: bool) -> tuple[Scorer, Positions]:
+    def with_items(self, at: Positions, table: pd.DataFrame, for_good: bool) -> tuple[Scorer, Positions]:
         """The scorer with these items in the places `at`, old or new, and how many known words each one's plot has.
 
         Unless they are `for_good`, the scorer can only predict them.
         """
 
-    def mean_ratings(self, table: "pd.DataFrame", scorer: Scorer, users: Positions) -> tuple[Floats, Positions]:
+    def mean_ratings(self, table: pd.DataFrame, scorer: Scorer, users: Positions) -> tuple[Floats, Positions]:
         """What `users` of `scorer` would give each item on average, from its content alone; and its known words."""
 
     def stand_ins(
@@ -101,7 +101,7 @@ class ItemReader(Protocol):
     def resemblance(self, items: Positions) -> Floats:
         """How like each of `items` each of the catalogue is, in content."""
 
-    def search(self, query: "pd.DataFrame") -> Floats | None:
+    def search(self, query: pd.DataFrame) -> Floats | None:
         """How well each item answers the plot of a table of one row, or None if that has no known word."""
 
 
@@ -166,7 +166,7 @@ class Unfinished:
 
 @runtime_checkable
 class FitsInShares(Protocol):
-    def fit_in_shares(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Unfinished:
+    def fit_in_shares(self, train: Dataset, features: Features, runtime: Runtime) -> Unfinished:
         """As `fit`, but by way of `train.shares` alone, so that the events may lie on a cluster's workers."""
 
 
@@ -190,5 +190,5 @@ class LearnsLists(Protocol):
     @property
     def reads_plots(self) -> bool: ...
 
-    def quick_vectors(self, train: "Dataset", features: "Features", runtime: "Runtime") -> tuple[Floats, Floats]:
+    def quick_vectors(self, train: Dataset, features: Features, runtime: Runtime) -> tuple[Floats, Floats]:
         """The users' and the items', from a model like it that is cheap enough to fit again at each cut."""

@@ -20,7 +20,7 @@ class Audiences:
     """For each item of the head, the log of its likes at this level over those that its popularity would give."""
 
     @classmethod
-    def fit(cls, attributes: Sequence[Positions], log: Log, scale: Scale | None, row_of: Positions) -> "Audiences":
+    def fit(cls, attributes: Sequence[Positions], log: Log, scale: Scale | None, row_of: Positions) -> Audiences:
         size = int(row_of.max()) + 1
 
         def likes(share: History, codes: Positions) -> Positions:
@@ -30,7 +30,7 @@ class Audiences:
         levels, lifts = [], [np.zeros((1, size))]
         for codes in attributes:
             counts = log.shares.total(likes, codes).reshape(-1, size)[1:]
-            expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
+            expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / np.maximum(counts.sum(), 1)
             # The counts' spread beyond chance says how far to believe them.
             shrinkage = np.square(expected).sum() / max((np.square(counts - expected) - expected).sum(), 1e-6) + 1
             levels.append(np.where(codes > 0, codes - 1 + sum(map(len, lifts)), 0))
@@ -55,5 +55,5 @@ class Audiences:
         return {"levels": self.levels, "lifts": self.lifts}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Audiences":
+    def from_arrays(cls, saved: Arrays) -> Audiences:
         return cls(saved["levels"], saved["lifts"])

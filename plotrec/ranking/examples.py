@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from plotrec.ranking.profiles import Profiles
 from plotrec.ranking.rankers import Signals
 from plotrec.ranking.second_stage import SecondStage, with_relative
 from plotrec.ranking.sources import Sources
-
-T = TypeVar("T")
 
 _QUERIES_AT_ONCE = (64, 256)
 _CELLS_AT_ONCE = 2**22
@@ -48,7 +45,7 @@ class Examples:
     users: Positions
 
     @classmethod
-    def of(cls, lists: list[SampledLists], busy_power: float) -> tuple[SecondStage, "Examples"]:
+    def of(cls, lists: list[SampledLists], busy_power: float) -> tuple[SecondStage, Examples]:
         """Also a second stage without weights, which scales the signals as these are. It empties `lists`.
 
         A list counts as `busy_power` of the number of its targets.
@@ -66,7 +63,7 @@ class Examples:
         return blank, cls(*map(np.concatenate, zip(*columns, strict=True)))
 
 
-def in_batches(
+def in_batches[T](
     work: Callable[[Positions, np.random.Generator], T], queries: int, catalogue_size: int, runtime: Runtime
 ) -> list[T]:
     size = int(np.clip(_CELLS_AT_ONCE // catalogue_size, *_QUERIES_AT_ONCE))

@@ -16,10 +16,10 @@ class Lists:
     scores: Floats
 
     @classmethod
-    def empty(cls, users: int, n: int) -> "Lists":
+    def empty(cls, users: int, n: int) -> Lists:
         return cls(np.full((users, n), ABSENT), np.full((users, n), np.nan, np.float32))
 
-    def where(self, is_kept: Mask, n: int) -> "Lists":
+    def where(self, is_kept: Mask, n: int) -> Lists:
         """The first `n` of each row that are kept."""
         lists, is_kept = Lists.empty(len(self.items), n), is_kept & (self.items != ABSENT)
         places = np.cumsum(is_kept, axis=1) - 1
@@ -27,7 +27,7 @@ class Lists:
         lists.items[rows, places[chosen]], lists.scores[rows, places[chosen]] = self.items[chosen], self.scores[chosen]
         return lists
 
-    def followed_by(self, more: "Lists", n: int) -> "Lists":
+    def followed_by(self, more: Lists, n: int) -> Lists:
         both = Lists(np.hstack([self.items, more.items]), np.hstack([self.scores, more.scores]))
         return both.where(both.items != ABSENT, n)
 

@@ -44,7 +44,7 @@ class Ties:
     def _own_descriptions(self) -> Floats:
         return np.sqrt(np.float32(self.used)) * self.descriptions[self.items].astype(np.float32).T
 
-    def of(self, rows: Positions) -> "Ties":
+    def of(self, rows: Positions) -> Ties:
         """For only some of its items."""
         stand_ins, audience = (ItemNeighbours(t.items[rows], t.weights[rows]) for t in (self.stand_ins, self.audience))
         guesses = {name: values[rows] for name, values in self.guesses.items()}
@@ -92,7 +92,7 @@ class Ties:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Ties":
+    def from_arrays(cls, saved: Arrays) -> Ties:
         stand_ins, audience = (ItemNeighbours.from_arrays(saved[name]) for name in ("stand_ins", "audience"))
         return cls(
             saved["items"],
@@ -113,9 +113,9 @@ class NewItems:
     odds: dict[str, float]
     """What the chance of an item like any other is multiplied by: for one that is `stale`, for another that is
     `waiting` for its first event, and for one that is `added` after training."""
-    _parts: dict[bytes, "NewItems"] = field(default_factory=dict, init=False)
+    _parts: dict[bytes, NewItems] = field(default_factory=dict, init=False)
 
-    def within(self, is_listed: Mask) -> "NewItems":
+    def within(self, is_listed: Mask) -> NewItems:
         """A catalogue may hold many items that no list shows unless it is asked to."""
         if (key := is_listed[self.ties.items].tobytes()) not in self._parts:
             self._parts[key] = replace(self, ties=self.ties.of(np.flatnonzero(is_listed[self.ties.items])))
@@ -145,7 +145,7 @@ class NewItems:
         return {"ties": self.ties.to_arrays(), "stage": stage, "odds": self.odds}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "NewItems":
+    def from_arrays(cls, saved: Arrays) -> NewItems:
         stage = saved["stage"] and SecondStage.from_arrays(saved["stage"])
         return cls(Ties.from_arrays(saved["ties"]), stage, saved["odds"])
 

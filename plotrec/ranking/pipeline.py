@@ -1,7 +1,6 @@
 """The one path to a list, for `recommend`, `eval` and the server: query, candidates, signals, score, constraints."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from plotrec.ranking.lists import Lists, reserving
 from plotrec.ranking.query import Query
 from plotrec.ranking.rankers import Ranker, SingleSignal
 from plotrec.ranking.signals import model_score
-
-T = TypeVar("T")
 
 ORDERS = ("auto", "rating")
 _CELLS_AT_ONCE = 2**22
@@ -88,7 +85,7 @@ def has_own_list(model: Predictor, ranker: Ranker | None, users: Positions) -> M
     return at(model.users.log.counts, users) > 0 if ranker else model.knows(users)
 
 
-def _in_batches(
+def _in_batches[T](
     model: Predictor,
     ranker: Ranker | None,
     users: Positions,

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from plotrec.core.arrays import Mask, Positions
 from plotrec.core.history import History
 from plotrec.models.predictor import Predictor
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Query:
     computed: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: Predictor, users: Positions, allowed: Mask | None = None) -> "Query":
+    def of(cls, model: Predictor, users: Positions, allowed: Mask | None = None) -> Query:
         history = model.users.log.select(users)
         allowed = model.items.is_listed if allowed is None else allowed
         return cls(model, users, history, allowed, History(history.starts, history.items))
@@ -36,7 +34,7 @@ class Query:
     def __len__(self) -> int:
         return len(self.users)
 
-    def once(self, key: str, compute: Callable[[], T]) -> T:
+    def once[T](self, key: str, compute: Callable[[], T]) -> T:
         """For what several stages need."""
         if key not in self.computed:
             self.computed[key] = compute()
@@ -48,8 +46,8 @@ class Query:
         """Whether it has no filter, and bars just what was seen."""
         return self.allowed is self.model.items.is_listed and self.barred.items is self.history.items
 
-    def allowing_seen(self) -> "Query":
+    def allowing_seen(self) -> Query:
         return replace(self, barred=History(np.zeros_like(self.history.starts), self.history.items[:0]))
 
-    def barring(self, items: History) -> "Query":
+    def barring(self, items: History) -> Query:
         return replace(self, barred=self.barred.extended(items))

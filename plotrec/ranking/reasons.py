@@ -72,4 +72,4 @@ def in_words(model: Predictor, ranker: TwoStageRanker, items: Positions, stronge
         is_widely_liked = sources.scale and 2 * catalogue.likes[item] > catalogue.counts[item]
         return (("Widely liked" if is_widely_liked else "Popular") + of_late) if is_popular else ""
 
-    return list(map(words, items, strongest, is_popular))
+    return list(map(words, items, strongest, is_popular, strict=True))

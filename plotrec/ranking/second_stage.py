@@ -57,5 +57,5 @@ class SecondStage:
         return {"signals": self.names, "centres": self.centres, "spreads": self.spreads, "layers": self.layers}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "SecondStage":
+    def from_arrays(cls, saved: Arrays) -> SecondStage:
         return cls(saved["signals"], saved["centres"], saved["spreads"], saved["layers"])

@@ -36,7 +36,7 @@ def train_second_stage(
     New items are scored without a page to compare them in. So for them, each list's shares must also add up to 1.
     """
     rng = runtime.rng()
-    is_held = (rng.random(examples.users.max() + 1) < _VALIDATION_SHARE)[examples.users]
+    is_held = (rng.random(int(examples.users.max()) + 1) < _VALIDATION_SHARE)[examples.users]
     held, used = np.flatnonzero(is_held), np.flatnonzero(~is_held)
     if not (len(held) and len(used)):
         return None
@@ -63,7 +63,8 @@ def train_second_stage(
         optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_DECAY, fused=True)
         errors = run_epochs(
             network, optimizer, runtime.steps("Second stage", epochs), lambda: batches(rng.permutation(used)), loss,
-            schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs, can_replay=True,
+            schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs,
+            can_replay=True,
         )  # fmt: skip
     runtime.curves[f"second stage's validation loss{', for new items' * for_new_items}"] = [fixed, *errors]
     linear = (part for part in network.modules() if isinstance(part, nn.Linear))

@@ -40,6 +40,6 @@ class ListSettings:
     quotas: tuple[int, int, int] = (3, 1, 4)
     """So many ratings of a genre, all low, leave it at most so many of ten places; all high, at least so many."""
 
-    def for_fixed_weights(self) -> "ListSettings":
+    def for_fixed_weights(self) -> ListSettings:
         """They hardly reorder what their own sources put first, so a shorter page serves."""
         return replace(self, candidates=(36, 16, 0, 12), recent_events=24)

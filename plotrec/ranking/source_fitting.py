@@ -130,14 +130,12 @@ class SourceFit:
         }
 
 
-def _damped(
-    log: History, strengths: Any, row_of: Positions, settings: ListSettings, usual_count: float
-) -> "csr_matrix":
+def _damped(log: History, strengths: Any, row_of: Positions, settings: ListSettings, usual_count: float) -> csr_matrix:
     """A user's pairs of items grow as the square of their count, so the busiest users are turned down."""
     damping = np.repeat(((np.maximum(log.counts, 1) / usual_count) ** -0.25).astype(np.float32), log.counts)
     weighted = History(log.starts, log.items, weights=strengths * engagement(log, settings) * damping)
     return as_matrix(weighted, row_of)[log.counts > 0]
 
 
-def content_neighbours(words: "csr_matrix", settings: ListSettings, threads: int) -> ItemNeighbours | None:
+def content_neighbours(words: csr_matrix, settings: ListSettings, threads: int) -> ItemNeighbours | None:
     return by_words(words, settings.neighbours, threads) if words.nnz else None

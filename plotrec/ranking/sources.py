@@ -75,7 +75,7 @@ class Sources:
     def wide_genres(self) -> Floats:
         return self.genres.astype(np.float32)
 
-    def with_stand_ins(self, reader: ItemReader, threads: int) -> "Sources":
+    def with_stand_ins(self, reader: ItemReader, threads: int) -> Sources:
         counts = self.counts.users * ~self.is_unused
         near, weights = reader.stand_ins(np.flatnonzero(self.is_unused), counts, _STAND_INS, threads, of_any_year=True)
         shares = weights / weights.mean(axis=1, keepdims=True).clip(1e-9)
@@ -96,7 +96,7 @@ class Sources:
         }
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Sources":
+    def from_arrays(cls, saved: Arrays) -> Sources:
         return cls(
             ListSettings(**saved["settings"]),
             saved["scale"] and Scale(**saved["scale"]),

@@ -31,7 +31,7 @@ class Tastes:
     """From the factorisation's item vectors to `rows`."""
 
     @classmethod
-    def fit(cls, users: Floats, items: Floats, biases: Biases, rated: Log) -> "Tastes":
+    def fit(cls, users: Floats, items: Floats, biases: Biases, rated: Log) -> Tastes:
         counts = rated.item_counts(len(items))
         centre, left = centre_of(items, counts), users - centre_of(users, rated.counts)
         powers, axes = np.linalg.eigh(left.T @ (left * (rated.counts / rated.counts.sum())[:, None]))
@@ -52,7 +52,7 @@ class Tastes:
         projection = LinearMap(*(part.astype(np.float32) for part in (centre, coefficients, intercept)))
         return cls(biases.mean, noise, biases.items, np.zeros(0, np.float16), projection).covering(items, biases)
 
-    def covering(self, items: Floats, biases: Biases) -> "Tastes":
+    def covering(self, items: Floats, biases: Biases) -> Tastes:
         return replace(self, biases=biases.items, rows=self.projection(items).astype(np.float16))
 
     @cached_property
@@ -84,7 +84,7 @@ class Tastes:
         }
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Tastes":
+    def from_arrays(cls, saved: Arrays) -> Tastes:
         return cls(
             saved["mean"], saved["noise"], saved["biases"], saved["rows"], LinearMap.from_arrays(saved["projection"])
         )

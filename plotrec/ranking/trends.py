@@ -28,9 +28,7 @@ class ItemCounts:
     """For each period of the log and each item of the head, the log of its share then over its share in all."""
 
     @classmethod
-    def fit(
-        cls, log: Log, scale: Scale | None, years: Floats, now: float | None, settings: ListSettings
-    ) -> "ItemCounts":
+    def fit(cls, log: Log, scale: Scale | None, years: Floats, now: float | None, settings: ListSettings) -> ItemCounts:
         """Without `now`, times are no dates, and there are no trends."""
         size, horizon = len(years), settings.horizon
 
@@ -77,7 +75,7 @@ class ItemCounts:
         """How many each item has."""
         return np.expm1(self.columns["count"]).round().astype(int)
 
-    def with_periods(self, log: Log, row_of: Positions) -> "ItemCounts":
+    def with_periods(self, log: Log, row_of: Positions) -> ItemCounts:
         """Periods hold equal numbers of events."""
         times, size = log.sample(_TIMES_STUDIED)[1].times, int(row_of.max()) + 1
         assert times is not None
@@ -103,5 +101,5 @@ class ItemCounts:
         }
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ItemCounts":
+    def from_arrays(cls, saved: Arrays) -> ItemCounts:
         return cls(saved["columns"], saved["popular"], saved["period_edges"], saved["by_period"])

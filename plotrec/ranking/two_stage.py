@@ -116,7 +116,7 @@ class TwoStageRanker:
         }
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "TwoStageRanker":
+    def from_arrays(cls, saved: Arrays) -> TwoStageRanker:
         stage, audiences = saved["second_stage"], saved["audiences"]
         return cls(
             Sources.from_arrays(saved["sources"]),

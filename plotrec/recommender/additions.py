@@ -19,7 +19,6 @@ from plotrec.models.protocols import Updates
 from plotrec.recommender.new_items import with_items
 from plotrec.recommender.retries import not_yet_stored
 from plotrec.recommender.updating import with_logs
-from plotrec.recommender.visitors import M
 
 if TYPE_CHECKING:
     from corpora.tables import Source
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def read(
-    model: Predictor, items: "Source | None", ratings: "Source | None", vectors: "Source | None", reading: Reading
+    model: Predictor, items: Source | None, ratings: Source | None, vectors: Source | None, reading: Reading
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The items' details, with an empty row for a new one that only the events name; and the events."""
     from corpora.item_vectors import open_vectors
@@ -81,7 +80,7 @@ def _respelt(table: pd.DataFrame, **known: Ids) -> pd.DataFrame:
     return table
 
 
-def with_details(model: M, details: pd.DataFrame) -> M:
+def with_details[M: Predictor](model: M, details: pd.DataFrame) -> M:
     """Only the new items are read, and those of which something has changed."""
     from corpora.dataset import catalogue_table
 
@@ -116,7 +115,7 @@ def _corrected(stored: pd.DataFrame, given: pd.DataFrame, years: pd.Series | Non
     return stored.mask(differs, given.astype(stored.dtypes))[differs.any(axis="columns")]
 
 
-def with_events(model: M, table: pd.DataFrame) -> M:
+def with_events[M: Predictor](model: M, table: pd.DataFrame) -> M:
     from corpora.logs import events_of
 
     raters, old = Ids.union(table["user"].cat.categories), model.users

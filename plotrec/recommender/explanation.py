@@ -104,7 +104,7 @@ def telling_phrases(model: Predictor, item: pd.DataFrame, user: int) -> pd.DataF
     texts = [plot, *(re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w)", " ", plot) for phrase in found)]
     judges = np.array([user])
     if not model.knows(judges)[0]:
-        judges = np.flatnonzero(model.users.counts >= min(1, model.users.counts.max()))
+        judges = np.flatnonzero(model.users.counts >= min(1, int(model.users.counts.max())))
     ratings, known_words = reader.mean_ratings(item.iloc[[0] * len(texts)].assign(plot=texts), model.scorer, judges)
     effects = np.where(known_words[1:] < known_words[0], ratings[0] - ratings[1:], 0)
     most = [n for n in np.argsort(-np.abs(effects), kind="stable")[:_SHOWN] if effects[n]]

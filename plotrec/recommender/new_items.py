@@ -10,7 +10,7 @@ from corpora import schemas
 from corpora.errors import InputError
 from plotrec.core.arrays import Positions
 from plotrec.models.predictor import Predictor
-from plotrec.recommender.visitors import NEW, M
+from plotrec.recommender.visitors import NEW
 
 
 def described(
@@ -34,7 +34,9 @@ def checked_attributes(model: Predictor, attributes: Mapping[str, Any]) -> dict[
     return {schemas.header_key(name): value for name, value in attributes.items()}
 
 
-def with_items(model: M, at: Positions, table: pd.DataFrame, for_good: bool = True) -> tuple[M, Positions]:
+def with_items[M: Predictor](
+    model: M, at: Positions, table: pd.DataFrame, for_good: bool = True
+) -> tuple[M, Positions]:
     """The model with the rows of `table` in the places `at`, and how many known words each one's plot has."""
     scorer, known_words = model.reader().with_items(at, table, for_good)
     items = model.items.with_rows(at, table, for_good)

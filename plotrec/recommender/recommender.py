@@ -119,7 +119,7 @@ class Recommender(Predictor):
         user: ArrayLike | None = None,
         n: int = 10,
         *,
-        ratings: "OwnRatings | None" = None,
+        ratings: OwnRatings | None = None,
         by: str = "auto",
         groups: int | None = None,
         max_per_series: int | None = None,
@@ -162,7 +162,7 @@ class Recommender(Predictor):
         return table
 
     def recommend_columns(
-        self, user: ArrayLike | None = None, n: int = 10, *, ratings: "OwnRatings | None" = None, **options: Any
+        self, user: ArrayLike | None = None, n: int = 10, *, ratings: OwnRatings | None = None, **options: Any
     ) -> listing.Columns:
         """`recommend`, with all its options, as plain arrays: for callers to whom a data frame's cost matters."""
         reading = {name: options.pop(name) for name in _READING_OPTIONS if name in options}
@@ -186,7 +186,7 @@ class Recommender(Predictor):
         return is_seen | audiences.levels_of(places).any(axis=1) if audiences else is_seen
 
     def _asker(
-        self, user: Any, ratings: "OwnRatings | None", reading: dict[str, Any]
+        self, user: Any, ratings: OwnRatings | None, reading: dict[str, Any]
     ) -> tuple[Self, np.ndarray, Positions]:
         if (user is None) == (ratings is None):
             raise InputError("Say who is asking: give either a user or a new user's ratings.")
@@ -229,7 +229,7 @@ class Recommender(Predictor):
         user: object = None,
         item: object = None,
         *,
-        ratings: "OwnRatings | None" = None,
+        ratings: OwnRatings | None = None,
         phrases: bool = True,
         **reading: Any,
     ) -> explanation.Explanation:
@@ -290,9 +290,9 @@ class Recommender(Predictor):
 
     def add(
         self,
-        items: "Source | None" = None,
-        ratings: "Source | None" = None,
-        item_vectors: "Source | None" = None,
+        items: Source | None = None,
+        ratings: Source | None = None,
+        item_vectors: Source | None = None,
         **reading: Any,
     ) -> Self:
         """A copy that also knows these items and events, without retraining. If it knew them all, this very model.

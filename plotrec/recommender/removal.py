@@ -12,15 +12,15 @@ from plotrec.core.arrays import Mask, Positions
 from plotrec.core.catalogue import Items, Users
 from plotrec.core.history import History
 from plotrec.core.runtime import one_blas_thread
+from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import Updates
 from plotrec.ranking.constraints import listed, named_items
 from plotrec.recommender.updating import RATINGS_A_CHANGE, with_logs
-from plotrec.recommender.visitors import M
 
 log = logging.getLogger(__name__)
 
 
-def without(model: M, users: Any, items: Any) -> tuple[M, Mask]:
+def without[M: Predictor](model: M, users: Any, items: Any) -> tuple[M, Mask]:
     """Also says which of the users are kept."""
     if users is None and items is None:
         raise InputError("There is nothing to remove. Give users, items, or both.")
@@ -65,7 +65,7 @@ def _known_only_through(items: Items, events: History, stays: Mask) -> Mask:
     return is_telling
 
 
-def _without_histories(model: M, users: Positions) -> M:
+def _without_histories[M: Predictor](model: M, users: Positions) -> M:
     """Every rarely rated item is fitted again, and not only theirs, so that nothing marks those out."""
     nothing = History.of(np.zeros(len(users), int), np.zeros(0, int))
     model = with_logs(model, model.users.names, users, nothing, fewest_ratings=RATINGS_A_CHANGE)

@@ -11,16 +11,16 @@ from plotrec.core.arrays import Mask, Positions, replacing
 from plotrec.core.catalogue import Users
 from plotrec.core.history import History
 from plotrec.core.runtime import one_blas_thread
+from plotrec.models.predictor import Predictor
 from plotrec.models.protocols import Change, Updates
 from plotrec.ranking.two_stage import TwoStageRanker
-from plotrec.recommender.visitors import M
 from plotrec.solvers.biases import fit_biases
 
 RATINGS_A_CHANGE = 10
 """An item's factors are fitted again once one in so many of its ratings has changed. Until then, its bias moves."""
 
 
-def with_logs(model: M, names: list[str], users: Positions, logs: History, fewest_ratings: int = 0) -> M:
+def with_logs[M: Predictor](model: M, names: list[str], users: Positions, logs: History, fewest_ratings: int = 0) -> M:
     """`users`, old or new, get the rows of `logs`. An item with under `fewest_ratings` is fitted again in any case."""
     old, scorer = model.users, model.scorer
     assert isinstance(scorer, Updates)
@@ -42,7 +42,7 @@ def _changed_items(before: History, after: History) -> Positions:
     return np.append(after.items[~is_same], before.items[after.find(before) == ABSENT])
 
 
-def finished(
+def finished[M: Predictor](
     model: M, ranker: TwoStageRanker | None, kept_users: Mask | None, has_same_items: bool
 ) -> tuple[M, TwoStageRanker | None]:
     """With its summary, its plain biases and its lists made again from the log."""

@@ -1,7 +1,7 @@
 """A user who is given in the call, and whom training never saw."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,12 @@ from plotrec.models.predictor import Predictor
 if TYPE_CHECKING:
     from corpora.tables import Source
 
-M = TypeVar("M", bound=Predictor)
 
 NEW = "new"
 """The id of a user or an item that is given in the call."""
 
 
-def with_new_user(model: M, ratings: "Mapping[Any, float] | Source", reading: Reading) -> M:
+def with_new_user[M: Predictor](model: M, ratings: Mapping[Any, float] | Source, reading: Reading) -> M:
     """The model with one user, who gave `ratings` to items named by id or by title. A list is of clicks."""
     if model.fold_in is None:
         raise model.cannot("take a new user without retraining")

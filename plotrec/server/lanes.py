@@ -2,12 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
 from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import HTTPException, Request
-
-T = TypeVar("T")
 
 
 def busy() -> HTTPException:
@@ -20,7 +17,7 @@ class Lane:
     def __init__(self, places: int) -> None:
         self._free, self._turn = places, CapacityLimiter(1)
 
-    async def run(self, request: Request, *calls: Callable[[], T]) -> list[T]:
+    async def run[T](self, request: Request, *calls: Callable[[], T]) -> list[T]:
         """A call that has begun is finished even if the client hangs up, as a thread cannot be stopped."""
         if not self._free:
             raise busy()

@@ -42,7 +42,7 @@ class Als:
         factors: int,
         rng: np.random.Generator,
         threads: int,
-    ) -> "Als":
+    ) -> Als:
         by_user, by_item = Rows.group(users, items, shape[0]), Rows.group(items, users, shape[1])
         left, right = (0.1 * rng.standard_normal((size, 1 + factors), np.float32) for size in shape)
         targets = ratings[by_user.order], ratings[by_item.order]

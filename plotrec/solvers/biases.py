@@ -29,14 +29,14 @@ class Biases:
     """How many users are asked what an unrated item's bias is."""
 
     @classmethod
-    def of_clicks(cls, shape: tuple[int, int]) -> "Biases":
+    def of_clicks(cls, shape: tuple[int, int]) -> Biases:
         return cls(
             1.0, np.zeros(shape[0], np.float32), np.zeros(shape[1], np.float32), 0.0, _FIRST_SHRINKAGE, _FIRST_SHRINKAGE
         )
 
     def with_unrated(
         self, items: Positions, predict: Callable[[Positions, Positions], Floats], user_counts: Positions
-    ) -> "Biases":
+    ) -> Biases:
         """Give unrated items the bias that a sample of users' predictions implies, for the sake of unknown users."""
         audience = np.random.default_rng(0).choice(len(user_counts), self.audience, p=user_counts / user_counts.sum())
         ratings = predict(np.repeat(audience, len(items)), np.tile(items, self.audience)).reshape(
@@ -52,7 +52,7 @@ class Biases:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Biases":
+    def from_arrays(cls, saved: Arrays) -> Biases:
         return cls(
             saved["mean"], saved["users"], saved["items"], saved["noise"],
             saved["user_shrinkage"], saved["item_shrinkage"], saved["audience"],

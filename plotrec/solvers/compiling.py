@@ -1,16 +1,14 @@
 """Compiles the hot loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}  # not "ninf": a bound may be infinite
 
 
-def compiled(function: F, **options: Any) -> F:
+def compiled[F: Callable[..., Any]](function: F, **options: Any) -> F:
     """Without the GIL, and cached on disk if there is anywhere to write: a container may have nowhere."""
     try:
         return cast(F, njit(cache=True, nogil=True, **options)(function))
@@ -18,6 +16,6 @@ def compiled(function: F, **options: Any) -> F:
         return cast(F, njit(nogil=True, **options)(function))
 
 
-def vectorised(function: F) -> F:
+def vectorised[F: Callable[..., Any]](function: F) -> F:
     """Sums may also be reordered, and division by zero is not checked."""
     return compiled(function, fastmath=_FAST_MATH, error_model="numpy")

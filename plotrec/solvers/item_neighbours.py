@@ -45,13 +45,13 @@ class ItemNeighbours:
             sums[:, user] = weights[:, history.span(user)] @ cells[:, 1:]
         return sums
 
-    def as_matrix(self, catalogue_size: int) -> "csr_matrix":
+    def as_matrix(self, catalogue_size: int) -> csr_matrix:
         from scipy.sparse import csr_matrix
 
         (items, weights), starts = self._wide, self.items.shape[1] * np.arange(len(self.items) + 1)
         return csr_matrix((weights.ravel(), items.ravel(), starts), (len(items), catalogue_size))
 
-    def among(self, places: Positions) -> "ItemNeighbours":
+    def among(self, places: Positions) -> ItemNeighbours:
         """With each neighbour's number in `places`. One whose place is -1 weighs nothing."""
         return ItemNeighbours(compact(places[self.items].clip(0)), self.weights * (places[self.items] >= 0))
 
@@ -81,11 +81,11 @@ class ItemNeighbours:
         )
 
     @cached_property
-    def _matrix(self) -> "csr_matrix":
+    def _matrix(self) -> csr_matrix:
         return self.as_matrix(int(self.items.max(initial=0)) + 1)
 
     @cached_property
-    def _transposed(self) -> "csr_matrix":
+    def _transposed(self) -> csr_matrix:
         return self._matrix.T.tocsr()
 
     @cached_property
@@ -114,5 +114,5 @@ class ItemNeighbours:
         return {"items": self.items, "weights": self.weights}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ItemNeighbours":
+    def from_arrays(cls, saved: Arrays) -> ItemNeighbours:
         return cls(saved["items"], saved["weights"])

@@ -28,7 +28,7 @@ class ItemWeights:
     penalty: float
 
     @classmethod
-    def of(cls, weights: Floats, penalty: float) -> "ItemWeights":
+    def of(cls, weights: Floats, penalty: float) -> ItemWeights:
         scales = np.abs(weights).max(axis=0).clip(1e-12) / 127
         return cls(np.rint(weights / scales).astype(np.int8, order="C"), scales, penalty)
 
@@ -66,7 +66,7 @@ class ItemWeights:
         return {"table": self.table, "scales": self.scales, "penalty": self.penalty}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ItemWeights":
+    def from_arrays(cls, saved: Arrays) -> ItemWeights:
         return cls(saved["table"], saved["scales"], saved["penalty"])
 
 
@@ -79,7 +79,7 @@ def most_rated(history: History, catalogue_size: int, limit: int) -> tuple[Posit
     return items, row_of
 
 
-def as_matrix(history: History, row_of: Positions) -> "csr_matrix":
+def as_matrix(history: History, row_of: Positions) -> csr_matrix:
     """The weights, or ones, of what each user has, with a column for each item that has a row."""
     from scipy.sparse import csr_matrix
 

@@ -39,7 +39,7 @@ class KernelRidge:
         return {"kernels": self.names, "weights": self.weights, "linear": self.linear.to_arrays(), "gains": self.gains}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "KernelRidge":
+    def from_arrays(cls, saved: Arrays) -> KernelRidge:
         return cls(saved["kernels"], saved["weights"], LinearMap.from_arrays(saved["linear"]), saved["gains"])
 
 
@@ -106,7 +106,8 @@ def fit_kernel_ridge(
     folds, ties = list(pool(threads).map(fold, range(_FOLDS))), tied or {}
     _, unknown = np.unique(["" if name in ties else name for name in blocks], return_inverse=True)
     relative = np.array([1 / ties.get(name, 1) for name in blocks])
-    penalties = _best_penalties(folds, unknown[owner], relative[owner], unknown.max() + 1, threads)[unknown] * relative
+    unknowns = int(unknown.max()) + 1
+    penalties = _best_penalties(folds, unknown[owner], relative[owner], unknowns, threads)[unknown] * relative
 
     factor = linalg.cholesky(features.T @ features + np.diag(penalties[owner]), lower=True)
     coefficients = linalg.cho_solve((factor, True), features.T @ centred)

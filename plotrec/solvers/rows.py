@@ -27,7 +27,7 @@ class Rows:
     """Where each entry stood among the ratings as given."""
 
     @classmethod
-    def group(cls, owners: NDArray[np.int32], partners: NDArray[np.int32], size: int) -> "Rows":
+    def group(cls, owners: NDArray[np.int32], partners: NDArray[np.int32], size: int) -> Rows:
         starts, order = counting_order(owners, size)
         return cls(starts, partners[order], order)
 
@@ -35,7 +35,7 @@ class Rows:
     def counts(self) -> NDArray[np.int64]:
         return np.diff(self.starts)
 
-    def where(self, is_kept: Mask) -> "Rows":
+    def where(self, is_kept: Mask) -> Rows:
         kept = np.flatnonzero(is_kept)
         return Rows(kept.searchsorted(self.starts), self.partners[kept], self.order[kept])
 

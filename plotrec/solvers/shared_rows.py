@@ -30,7 +30,7 @@ class SharedRows:
     """Of each share."""
 
     @classmethod
-    def of_users(cls, events: Shares[Events], counts: Positions, threads: int) -> "SharedRows":
+    def of_users(cls, events: Shares[Events], counts: Positions, threads: int) -> SharedRows:
         """With an entry for the latest rating of each pair, of which the users have `counts`."""
         firsts = events.each(lambda own: own.users[0] if len(own) else len(counts))
         edges = np.append(np.minimum.accumulate([*firsts][::-1])[::-1], len(counts))
@@ -65,7 +65,7 @@ class Entries:
     groups: list[Positions]
     """For each kind of offset, the number of the one that the rating has."""
 
-    def take(self, chosen: NDArray[Any]) -> "Entries":
+    def take(self, chosen: NDArray[Any]) -> Entries:
         return Entries(self.values[chosen], self.is_kept[chosen], [groups[chosen] for groups in self.groups])
 
     def targets(self, offsets: Sequence[Floats]) -> Floats:
@@ -81,14 +81,14 @@ class SharedRatings:
     rows: SharedRows
     entries: Shares[Entries]
 
-    def transposed(self, counts: Positions) -> "SharedRatings":
+    def transposed(self, counts: Positions) -> SharedRatings:
         """By partner, each of whom has `counts`."""
         rows, edges = self.rows, even_edges(counts, len(self.entries))
         pieces = rows.shares.exchanged(_by_partner, _regrouped, self.entries, Shares.of(*rows.edges[:-1]), edges)
         regrouped = SharedRows(pieces.map(lambda both: both[0]), edges, counts, rows.threads)
         return SharedRatings(regrouped, pieces.map(lambda both: both[1]))
 
-    def kept(self) -> "SharedRatings":
+    def kept(self) -> SharedRatings:
         shares = self.rows.shares.map(lambda rows, entries: rows.where(entries.is_kept), self.entries)
         rows = replace(self.rows, shares=shares, counts=np.concatenate([*shares.each(lambda own: own.counts)]))
         return SharedRatings(rows, self.entries.map(lambda own: own.take(own.is_kept)))

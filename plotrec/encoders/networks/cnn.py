@@ -43,7 +43,7 @@ class PlotCnn(TextNetwork):
         self.dropout = nn.Dropout(dropout)
 
     @classmethod
-    def restored(cls, word_vectors: Reals, weights: Arrays) -> "PlotCnn":
+    def restored(cls, word_vectors: Reals, weights: Arrays) -> PlotCnn:
         sizes = (len(weights[f"{layer}.bias"]) for layer in ("filters.0", "projection", "output"))
         with torch.random.fork_rng([]):
             network = cls(torch.tensor(word_vectors, dtype=torch.float32), *sizes)

@@ -39,7 +39,7 @@ class Pretrained:
     most_tokens: int
 
     @classmethod
-    def read(cls, name: str, config_file: Path, tokenizer_file: Path, weights_file: Path) -> "Pretrained":
+    def read(cls, name: str, config_file: Path, tokenizer_file: Path, weights_file: Path) -> Pretrained:
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
@@ -96,12 +96,12 @@ class Pretrained:
     ) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
         texts_of = dict[tuple[int, ...], list[str]]()  # those that differ only past the cut are read once
-        tokenized = pool(runtime.threads).map(self._tokens_of, batched(texts, _TEXTS_A_TASK))
+        tokenized = pool(runtime.threads).map(self._tokens_of, batched(texts, _TEXTS_A_TASK, strict=False))
         for text, tokens in zip(texts, chain.from_iterable(tokenized), strict=True):
             texts_of.setdefault(tokens, []).append(text)
         waiting = sorted(texts_of, key=len, reverse=True)
-        parts = [waiting[start : start + _TEXTS_A_PART] for start in range(0, len(waiting), _TEXTS_A_PART)]
-        parts += [[]] * (-len(parts) % workers.count)
+        parts = list(batched(waiting, _TEXTS_A_PART, strict=False))
+        parts += [()] * (-len(parts) % workers.count)
         # A worker builds the network once, in a copy that stays with it.
         readers = workers.place(*[replace(self) if workers.are_remote else self] * workers.count)
         theirs = Runtime(runtime.seed, runtime.device, workers.threads or runtime.threads)
@@ -116,7 +116,7 @@ class Pretrained:
         cut = (text[: _MOST_CHARACTERS_A_TOKEN * self.most_tokens].encode(errors="replace").decode() for text in texts)
         return [tuple(self._tokenizer.encode_batch_fast([start])[0].ids or [0]) for start in cut]
 
-    def _read(self, tokens: list[tuple[int, ...]], runtime: Runtime) -> list[bytes]:
+    def _read(self, tokens: Sequence[tuple[int, ...]], runtime: Runtime) -> list[bytes]:
         """The longest text comes first."""
         vectors = list[bytes]()
         with runtime.torch() as device:
@@ -125,7 +125,7 @@ class Pretrained:
                 vectors += self._means(network, rest[: _TOKENS_A_BATCH[device.type] // len(rest[0])])
         return vectors
 
-    def _means(self, network: Any, tokens: list[tuple[int, ...]]) -> list[bytes]:
+    def _means(self, network: Any, tokens: Sequence[tuple[int, ...]]) -> list[bytes]:
         import torch
 
         ids = torch.tensor(
@@ -145,7 +145,7 @@ class Pretrained:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Pretrained":
+    def from_arrays(cls, saved: Arrays) -> Pretrained:
         config, tokenizer = json.loads(saved["config"]), saved["tokenizer"].tobytes()
         return cls(
             saved["name"], config, tokenizer, saved["weights"], saved["scales"], saved["layers"], saved["most_tokens"]

@@ -62,7 +62,7 @@ class EaseScorer(ListScorer):
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "EaseScorer":
+    def from_arrays(cls, saved: Arrays) -> EaseScorer:
         weights, liked = ItemWeights.from_arrays(saved["weights"]), History.from_arrays(saved["liked"])
         for_short = saved["for_short"] and ItemWeights.from_arrays(saved["for_short"])
         plain = weights, saved["items"], saved["row_of"], liked, saved["relevant"]
@@ -88,7 +88,7 @@ class Ease(Model, frozen=True):
     goal: Goal | None = None
     max_items: Count = 10_000
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> EaseScorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> EaseScorer:
         from plotrec.solvers.ease import ease_weights, gram
 
         log = History.in_order(train.events, train.shape[0]).distinct()
@@ -102,7 +102,7 @@ class Ease(Model, frozen=True):
             return replace(scorer, decay=self.decay or 1.0)
         return replace(scorer, decay=self._best_decay(counted, long.penalty, train.shape[1], runtime))
 
-    def _choices(self, log: History, train: "Dataset", runtime: "Runtime") -> tuple[float, list[float]]:
+    def _choices(self, log: History, train: Dataset, runtime: Runtime) -> tuple[float, list[float]]:
         """The lowest rating that counts, and the penalties."""
         from plotrec.solvers.ease import HeldOutUsers, gram, users_to_hold_out
 
@@ -131,7 +131,7 @@ class Ease(Model, frozen=True):
             found.append((sum(draw.gains(penalties[0])[0] for draw in draws), lowest, penalties))
         return max(found)[1:]
 
-    def _best_decay(self, counted: History, penalty: float, catalogue_size: int, runtime: "Runtime") -> float:
+    def _best_decay(self, counted: History, penalty: float, catalogue_size: int, runtime: Runtime) -> float:
         """By the last event of some users, or for the future by their last few, which a smaller fit does without."""
         from plotrec.solvers.ease import ease_weights, gram, list_gain
 

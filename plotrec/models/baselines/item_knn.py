@@ -46,7 +46,7 @@ class KnnScorer(Scorer):
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "KnnScorer":
+    def from_arrays(cls, saved: Arrays) -> KnnScorer:
         biases, neighbours = Factors.from_arrays(saved["biases"]), Neighbours.from_arrays(saved["neighbours"])
         return cls(biases, neighbours, History.from_arrays(saved["history"]), saved["residuals"], saved["spread"])
 
@@ -63,7 +63,7 @@ class ItemKnn(Model, frozen=True):
     neighbours: Size = 300
     shrinkage: NonNegative = 100.0
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> KnnScorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> KnnScorer:
         from plotrec.solvers.ease import gram
 
         ratings, biases, spread = (

@@ -20,7 +20,7 @@ class Mean(Model, frozen=True):
     scorer = Factors
     scores_new_items = True
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Factors:
         users, items = (np.zeros(size, np.float32) for size in train.shape)
         return _additive(float(train.ratings.values.mean(dtype=float)), users, items)
 
@@ -31,7 +31,7 @@ class UserMean(Model, frozen=True):
     scorer = Factors
     scores_new_items = True
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Factors:
         ratings, mean = train.ratings, float(train.ratings.values.mean(dtype=float))
         gaps = np.bincount(ratings.users, ratings.values - mean, train.shape[0]) / train.user_counts.clip(1)
         return _additive(mean, gaps.astype(np.float32), np.zeros(train.shape[1], np.float32))
@@ -45,7 +45,7 @@ class Bias(Model, frozen=True):
 
     scorer = Factors
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Factors:
         biases = fit_biases(train.rating_shares, train.shape)
         return _additive(biases.mean, biases.users, biases.items)
 

@@ -25,11 +25,11 @@ class Pmf(Model, frozen=True):
     rounds: Count = 12
     penalty: Positive | None = None
 
-    def item_prior(self, features: "Features", runtime: "Runtime") -> "ItemPrior | None":
+    def item_prior(self, features: Features, runtime: Runtime) -> ItemPrior | None:
         """A subclass returns what pulls the items' factors toward their text."""
         return None
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Factors:
         from plotrec.solvers.als import Als, best_penalty
 
         values, mean, spread = standardised(train.ratings.values)

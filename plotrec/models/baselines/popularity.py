@@ -38,7 +38,7 @@ class PopularScorer(ListScorer):
         return {"likes": self.likes}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "PopularScorer":
+    def from_arrays(cls, saved: Arrays) -> PopularScorer:
         return cls(saved["likes"])
 
 
@@ -50,7 +50,7 @@ class Popular(Model, frozen=True):
 
     goal: Goal | None = None
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> PopularScorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> PopularScorer:
         return PopularScorer((train.item_counts if self.goal == "next" else train.item_likes).astype(np.float32))
 
 
@@ -67,7 +67,7 @@ class Trending(Model, frozen=True):
     goal: Goal | None = None
     days: Positive = 60.0
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> PopularScorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> PopularScorer:
         events = train.events
         assert events.times is not None
         lowest, now = -np.inf if self.goal == "next" else train.scale.relevant, float(np.nanmax(events.times))

@@ -35,7 +35,7 @@ class Chains:
     threads: int
 
     @classmethod
-    def of(cls, config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> "Chains":
+    def of(cls, config: NmfSettings, train: Dataset, features: Features, runtime: Runtime) -> Chains:
         (mean, spread), rng, is_timed = train.census.mean_and_spread, runtime.rng(), config.time
         if is_timed and not train.time_span:
             raise InputError("time=true needs timestamps, and these ratings have none. Add them, or leave time off.")

@@ -51,7 +51,7 @@ class ContentModel:
     def fit(
         cls, kernels: Sequence[str], tied: dict[str, float], features: Features, qualities: Floats, counts: Positions,
         settings: Settings, runtime: Runtime,
-    ) -> tuple["ContentModel", Reading, dict[str, Similarity]]:  # fmt: skip
+    ) -> tuple[ContentModel, Reading, dict[str, Similarity]]:  # fmt: skip
         """Also returns the catalogue's reading, and its similarities."""
         importance = importance_of(counts)
         targets = Targets(qualities, importance, lambda block, w: fit_kernel_ridge({"": block}, qualities, w)[0].linear)
@@ -117,7 +117,7 @@ class ContentModel:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ContentModel":
+    def from_arrays(cls, saved: Arrays) -> ContentModel:
         return cls(
             Ensemble.from_arrays(saved["encoders"]), ContentNeighbours.from_arrays(saved["neighbours"]),
             saved["neighbours_trend"] and LengthTrends(**saved["neighbours_trend"]),

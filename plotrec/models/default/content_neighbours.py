@@ -30,7 +30,7 @@ class ContentNeighbours:
     @classmethod
     def fit(
         cls, similarities: dict[str, Similarity], targets: Targets, counts: Positions, runtime: Runtime
-    ) -> "ContentNeighbours":
+    ) -> ContentNeighbours:
         """Each similarity's weight is the one under which rated items' neighbours best predict them."""
         first = SearchSettings(
             {n: found.for_neighbours for n, found in similarities.items() if found.for_neighbours}, _EXPONENT
@@ -61,7 +61,7 @@ class ContentNeighbours:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "ContentNeighbours":
+    def from_arrays(cls, saved: Arrays) -> ContentNeighbours:
         return cls(
             SearchSettings(**saved["search"]), saved["shrinkage"], saved["masses"], saved["targets"], saved["size"]
         )

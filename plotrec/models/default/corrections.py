@@ -43,7 +43,7 @@ class Trial:
         """The mean squared error on ratings that the fit has not seen, over that on those that it has."""
         if len(self.errors) < _FEWEST_ERRORS:
             return np.float32(1)
-        return np.square(self.errors).mean() / (np.square(self.residuals).mean() + np.float32(1e-6))
+        return np.float32(np.square(self.errors).mean() / (np.square(self.residuals).mean() + np.float32(1e-6)))
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Part:
         return tables | {"residuals": self.residuals, "user_variance": self.user_variance}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Part":
+    def from_arrays(cls, saved: Arrays) -> Part:
         factors, neighbours = Factors.from_arrays(saved["factors"]), Neighbours.from_arrays(saved["neighbours"])
         return cls(factors, neighbours, saved["residuals"], saved["user_variance"])
 

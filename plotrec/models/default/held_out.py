@@ -32,7 +32,7 @@ class HeldOut:
     """The same users' others."""
 
     @classmethod
-    def draw(cls, ratings: Shares[Events], counts: Positions, most: int, rng: np.random.Generator) -> "HeldOut":
+    def draw(cls, ratings: Shares[Events], counts: Positions, most: int, rng: np.random.Generator) -> HeldOut:
         users = rng.permutation(len(counts))
         takes_part = np.zeros(len(users), bool)
         takes_part[users[_SHARE * (np.cumsum(counts[users]) - counts[users]) < most]] = True

@@ -28,10 +28,10 @@ class Nmf(NmfSettings, frozen=True):
 
     scorer = NmfScorer
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Scorer:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Scorer:
         return self.fit_in_shares(train, features, runtime).finished()
 
-    def fit_in_shares(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Unfinished:
+    def fit_in_shares(self, train: Dataset, features: Features, runtime: Runtime) -> Unfinished:
         from plotrec.models.default.fitting import fit_clicks, fit_nmf
 
         return (fit_nmf if train.has_ratings else fit_clicks)(self, train, features, runtime)
@@ -39,7 +39,7 @@ class Nmf(NmfSettings, frozen=True):
     def restore(self, arrays: Arrays) -> Scorer:
         return (NmfScorer if "rated" in arrays else ClickScorer).from_arrays(arrays)
 
-    def quick_vectors(self, train: "Dataset", features: "Features", runtime: "Runtime") -> tuple[Floats, Floats]:
+    def quick_vectors(self, train: Dataset, features: Features, runtime: Runtime) -> tuple[Floats, Floats]:
         from plotrec.models.default.fitting import fit_factors
 
         small = Nmf(

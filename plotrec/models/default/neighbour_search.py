@@ -29,7 +29,7 @@ class SearchSettings:
     def start(self, shrinkage: float, strength: float) -> Weighting:
         return Weighting(np.array([*self.weights.values()]), self.exponent, shrinkage, strength)
 
-    def following(self, learned: Weighting) -> "SearchSettings":
+    def following(self, learned: Weighting) -> SearchSettings:
         return SearchSettings(dict(zip(self.weights, learned.weights.tolist(), strict=True)), learned.exponent)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,6 @@ from plotrec.solvers.kernel_ridge import importance_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
-
-S = TypeVar("S", bound=Factorisation)
 
 
 class _Reader:
@@ -73,7 +71,7 @@ class _Reader:
         return NeighbourSearch(self._directions, neighbours.masses, neighbours.search)
 
     @property
-    def plot_words(self) -> "csr_matrix | None":
+    def plot_words(self) -> csr_matrix | None:
         return self._directions.get("tf-idf")
 
     def _read(self, table: pd.DataFrame) -> tuple[Features, Directions, Reading]:
@@ -178,13 +176,13 @@ class NmfItemReader(_Reader):
         placed = self._placed(larger, at[is_cold], asking, self._encoders.is_described(batch)[is_cold])
         return placed, self._encoders.known_words(batch)
 
-    def with_cold_neighbours(self, scorer: S) -> S:
+    def with_cold_neighbours[S: Factorisation](self, scorer: S) -> S:
         """Found afresh for every item that has no ratings."""
         cold = np.flatnonzero(~scorer.is_rated)
         is_described = (self._catalogue.table(cold)["plot"] != "").to_numpy() | (self._encoders.vocabulary is None)
         return self._placed(scorer, cold, {name: own[cold] for name, own in self._directions.items()}, is_described)
 
-    def _placed(self, scorer: S, cold: Positions, directions: Directions, is_described: Mask) -> S:
+    def _placed[S: Factorisation](self, scorer: S, cold: Positions, directions: Directions, is_described: Mask) -> S:
         rated, rows = scorer.rated.factors, scorer.cold.factors.items
         asking = directions | factor_directions(self._vectors, self._counts, rows.centred[cold, 1:])
         near, weights = self._for_corrections.nearest(asking, scorer.cold.neighbours.items.shape[1])
@@ -197,7 +195,7 @@ class NmfItemReader(_Reader):
             cold=replace(scorer.cold, neighbours=neighbours),
         )
 
-    def with_rated_neighbours(self, scorer: S, items: Positions) -> S:
+    def with_rated_neighbours[S: Factorisation](self, scorer: S, items: Positions) -> S:
         """Found afresh for these rated items."""
         directions = self._directions | factor_directions(scorer.rated.factors.items.centred, self._counts)
         search, old = (

@@ -1,7 +1,6 @@
 """Takes users and items out of the fitted default model."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from plotrec.models.default.new_items import NmfItemReader
 from plotrec.models.default.saved_content import SavedContent
 from plotrec.models.default.updating import regrouped
 
-S = TypeVar("S", bound=Factorisation)
 
-
-def among(scorer: S, users: Mask, items: Mask, catalogue: Items) -> S:
+def among[S: Factorisation](scorer: S, users: Mask, items: Mask, catalogue: Items) -> S:
     """An item that has lost all its ratings is scored from its content again. All neighbours are found afresh."""
     scorer, history = regrouped(scorer, np.flatnonzero(items), catalogue.counts > 0), scorer.history
     is_kept = np.repeat(users, history.counts) & items[history.items]
@@ -41,7 +38,7 @@ def among(scorer: S, users: Mask, items: Mask, catalogue: Items) -> S:
     return reader.with_rated_neighbours(reader.with_cold_neighbours(smaller), np.flatnonzero(smaller.is_rated))
 
 
-def forgetting(scorer: S, log: History, catalogue: Items) -> S:
+def forgetting[S: Factorisation](scorer: S, log: History, catalogue: Items) -> S:
     return replace(
         scorer,
         content=NmfItemReader(scorer, catalogue).forgetting(),

@@ -35,7 +35,7 @@ class TimeOffsets:
                 total += np.where(keys[nearest] == wanted, offsets[nearest], 0)
         return total
 
-    def among(self, users: Mask, items: Mask) -> "TimeOffsets":
+    def among(self, users: Mask, items: Mask) -> TimeOffsets:
         keys, offsets = [], []
         for (side, _), own_keys, own_offsets in zip(self.spans, self.keys, self.offsets, strict=True):
             is_kept, owners = users if side == "user" else items, own_keys >> 32
@@ -43,10 +43,10 @@ class TimeOffsets:
             offsets.append(own_offsets[is_kept[owners]])
         return replace(self, keys=keys, offsets=offsets)
 
-    def within(self, log: History) -> "TimeOffsets":
+    def within(self, log: History) -> TimeOffsets:
         """Without the slots in which `log` has no event."""
         times = np.full(len(log.items), np.nan) if log.times is None else log.times.astype(float)
-        kept = list(map(np.isin, self.keys, time_keys(log.owners, log.items, times, self.spans)))
+        kept = list(map(np.isin, self.keys, time_keys(log.owners, log.items, times, self.spans), strict=True))
         return replace(
             self,
             keys=[keys[own] for keys, own in zip(self.keys, kept, strict=True)],
@@ -57,7 +57,7 @@ class TimeOffsets:
         return {"keys": self.keys, "offsets": self.offsets, "spans": self.spans}
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "TimeOffsets":
+    def from_arrays(cls, saved: Arrays) -> TimeOffsets:
         return cls(saved["keys"], saved["offsets"], saved["spans"])
 
 

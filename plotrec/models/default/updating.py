@@ -1,7 +1,6 @@
 """Brings the fitted default model up to date with ratings that have come, changed or gone."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from plotrec.models.default.new_users import usual_user_variance, widening_for
 from plotrec.models.factors import Factors
 from plotrec.models.protocols import Change
 
-S = TypeVar("S", bound=Factorisation)
 
-
-def learning(scorer: S, change: Change) -> S:
+def learning[S: Factorisation](scorer: S, change: Change) -> S:
     """Items go first, so that a user's fresh rating of a new item is not mistaken for a change in their own tastes."""
     after = change.rated.select(change.users)
     due = change.due | (~scorer.is_rated & (change.catalogue.counts > 0))
@@ -56,7 +53,7 @@ def learning(scorer: S, change: Change) -> S:
     )
 
 
-def regrouped(scorer: S, items: Positions, is_rated: Mask) -> S:
+def regrouped[S: Factorisation](scorer: S, items: Positions, is_rated: Mask) -> S:
     """With the parts' rows of neighbours for only `items`, which are now rated or not. One that moves has none."""
 
     def rows_of(part: Part, is_of_rated: bool) -> Part:

@@ -52,7 +52,7 @@ class _Amiti(Network):
             Table(inputs.sampled(config.history)[0]),
             Table(inputs.titles[:, : config.title_words]),
         )
-        self.words = embedding(inputs.titles.max() + 1, _WORD_SIZE)
+        self.words = embedding(int(inputs.titles.max()) + 1, _WORD_SIZE)
         self.plain, self.attended = nn.Linear(_WORD_SIZE, 2 * _FILTERS), nn.Linear(_WORD_SIZE, 2 * _FILTERS, bias=False)
         self.dense, self.dropout = nn.Linear(_FILTERS, _SIZE), nn.Dropout(config.dropout)
         self.asks, self.offers = nn.Linear(_SIZE, _ATTENTION_SIZE), nn.Linear(_SIZE, _ATTENTION_SIZE, bias=False)

@@ -43,7 +43,7 @@ class Inputs:
     high: float
 
     @classmethod
-    def of(cls, data: Dataset, features: Features, mean: float, spread: float, with_history: bool) -> "Inputs":
+    def of(cls, data: Dataset, features: Features, mean: float, spread: float, with_history: bool) -> Inputs:
         ratings, scale, levels = data.ratings, data.scale, features.user_levels
         values = (ratings.values - np.float32(mean)) / np.float32(spread)
         biases = fit_biases(Shares.of(replace(ratings, ratings=values)), data.shape)
@@ -87,7 +87,7 @@ class Inputs:
         }  # fmt: skip
 
     @classmethod
-    def from_arrays(cls, saved: Arrays) -> "Inputs":
+    def from_arrays(cls, saved: Arrays) -> Inputs:
         return cls(
             saved["attribute_names"], saved["attributes"], saved["genres"],
             saved["titles"], History.from_arrays(saved["history"]), saved["residuals"],

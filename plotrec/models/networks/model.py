@@ -53,7 +53,7 @@ class NetworkModel(Model, frozen=True):
     def requirements(self) -> tuple[str, ...]:
         return tuple(need for need in self.needs if need != "stars" or not self.negatives_each)
 
-    def pretrain(self, network: Network, train: Callable[["NetworkModel"], Network], runtime: Runtime) -> None:
+    def pretrain(self, network: Network, train: Callable[[NetworkModel], Network], runtime: Runtime) -> None:
         """A subclass may set the starting weights. `train` fits another model on the same ratings."""
 
     def fit(self, train: Dataset, features: Features, runtime: Runtime) -> NetworkScorer:

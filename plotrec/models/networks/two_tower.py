@@ -71,7 +71,7 @@ class _Towers(Network):
 class _Title(nn.Module):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
-        self.codes, self.words = Table(inputs.titles), embedding(inputs.titles.max() + 1, 32, padded=True)
+        self.codes, self.words = Table(inputs.titles), embedding(int(inputs.titles.max()) + 1, 32, padded=True)
         self.first, self.second = nn.Parameter(torch.full((3,), 0.5)), nn.Parameter(torch.full((3,), 0.5))
 
     def forward(self, items: Tensor) -> Tensor:

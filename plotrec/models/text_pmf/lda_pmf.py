@@ -26,11 +26,11 @@ class LdaPmf(Pmf, frozen=True):
 
     topics: Size = 50
 
-    def item_prior(self, features: "Features", runtime: "Runtime") -> "ItemPrior":
+    def item_prior(self, features: Features, runtime: Runtime) -> ItemPrior:
         return linear_prior(np.sqrt(features.topics(self.topics)))
 
 
-def linear_prior(features: Floats) -> "ItemPrior":
+def linear_prior(features: Floats) -> ItemPrior:
     from plotrec.solvers.kernel_ridge import fit_kernel_ridge, importance_of
 
     def prior(factors: Floats, counts: NDArray[np.int64]) -> Floats:

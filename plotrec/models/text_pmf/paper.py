@@ -36,7 +36,7 @@ class PaperCnnNmf(Model, frozen=True):
     tolerance: NonNegative = 1e-5
     penalty: Positive = 0.06
 
-    def fit(self, train: "Dataset", features: "Features", runtime: "Runtime") -> Factors:
+    def fit(self, train: Dataset, features: Features, runtime: Runtime) -> Factors:
         from plotrec.solvers.multiplicative import multiplicative_nmf
         from plotrec.solvers.rows import Rows
 
@@ -65,7 +65,7 @@ class PaperCnnNmf(Model, frozen=True):
         no_bias = [np.zeros(size, np.float32) for size in train.shape]
         return Factors(zero, Vectors(no_bias[0], users), Vectors(no_bias[1], items), unit)
 
-    def _read_plots(self, targets: Floats, counts: np.ndarray, features: "Features", runtime: "Runtime") -> Floats:
+    def _read_plots(self, targets: Floats, counts: np.ndarray, features: Features, runtime: Runtime) -> Floats:
         import torch
 
         from plotrec.encoders.networks.cnn import PlotCnn
