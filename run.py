@@ -14,6 +14,7 @@ import tarfile
 import tempfile
 import venv
 from pathlib import Path
+from sysconfig import get_python_version
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
@@ -60,12 +61,16 @@ def set_up() -> None:
     if stamp.exists():
         return
     print(f"Installing plotrec into {ENVIRONMENT}. This happens once, and torch may take gigabytes.", file=sys.stderr)
-    venv.create(ENVIRONMENT, with_pip=True)
+    settings = ENVIRONMENT / "pyvenv.cfg"
+    is_for_another_python = settings.exists() and f"version = {get_python_version()}." not in settings.read_text()
+    venv.create(ENVIRONMENT, clear=is_for_another_python, with_pip=True)
     install(PYTHON, "--constraint", "constraints.txt", "--editable", ".[dev]")
     stamp.touch()
 
 
 if __name__ == "__main__":
+    if sys.version_info < (3, 14):  # noqa: UP036
+        sys.exit(f"plotrec needs Python 3.14 or later, and this is {get_python_version()}.")
     if sys.argv[1:2] == ["install"]:
         install(Path(sys.executable), *sys.argv[2:] or ["."])
         sys.exit()
