@@ -1,6 +1,7 @@
 """All that a model can know without ratings, computed when first asked for and shared by folds and models."""
 
 import time
+from annotationlib import Format
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -40,7 +41,7 @@ _GENRES_SHARE, _PLOT_SHARE = 0.5, 1.5  # against the title
 
 
 def _shared[**P, T](compute: Callable[Concatenate[Features, P], T]) -> Callable[Concatenate[Features, P], T]:
-    parameters = signature(compute)
+    parameters = signature(compute, annotation_format=Format.STRING)  # some name what only type checkers import
 
     @wraps(compute)
     def cached(features: Features, /, *arguments: P.args, **named: P.kwargs) -> T:

@@ -1,5 +1,7 @@
 """What a model is: a frozen, typed config whose `fit` returns a scorer."""
 
+from __future__ import annotations  # or `inspect.signature` fails on names that only type checkers import
+
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 

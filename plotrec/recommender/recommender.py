@@ -1,5 +1,7 @@
 """The trained model as users hold it: their ids and titles in, data frames out."""
 
+from __future__ import annotations  # or `inspect.signature` fails on names that only type checkers import
+
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
