@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from plotrec.core.arrays import Arrays
-from plotrec.core.cuda_graphs import ReplayedGradients
 
 
 def run_epochs(
@@ -22,25 +21,22 @@ def run_epochs(
     schedule: torch.optim.lr_scheduler.LRScheduler | None = None,
     validate: Callable[[], float] | None = None,
     patience: int = 2,
-    can_replay: bool = False,
 ) -> list[float]:
     """Train `network`. With `validate`, stop once its error stops falling, and restore the best epoch.
 
-    `can_replay` says that `loss` suits `ReplayedGradients`. Returns the validation error of each epoch.
+    Returns the validation error of each epoch.
     """
-
-    def backpropagate(batch: Any) -> None:
-        optimizer.zero_grad()
-        loss(batch).backward()
-
-    is_replayed = can_replay and next(network.parameters()).is_cuda
-    set_gradients = ReplayedGradients(network, loss) if is_replayed else backpropagate
+    device = next(network.parameters()).device
+    is_mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     errors: list[float] = []
     best = None
     for _ in epochs:
         network.train()
         for batch in batches():
-            set_gradients(batch)
+            with torch.autocast(device.type, torch.bfloat16, enabled=is_mixed):
+                value = loss(batch)
+            optimizer.zero_grad()
+            torch.autograd.backward(value)
             optimizer.step()
             if schedule:
                 schedule.step()

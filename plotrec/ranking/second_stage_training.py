@@ -64,7 +64,6 @@ def train_second_stage(
         errors = run_epochs(
             network, optimizer, runtime.steps("Second stage", epochs), lambda: batches(rng.permutation(used)), loss,
             schedule=rise_and_fall(optimizer, epochs * steps, 0.05), validate=validate, patience=epochs,
-            can_replay=True,
         )  # fmt: skip
     runtime.curves[f"second stage's validation loss{', for new items' * for_new_items}"] = [fixed, *errors]
     linear = (part for part in network.modules() if isinstance(part, nn.Linear))

@@ -1,7 +1,6 @@
 """The multi-width convolutional network that reads a plot's sentence matrix."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +16,6 @@ WIDTHS = (3, 4, 5)
 class TextNetwork(nn.Module):
     """From rows of word positions to item factors."""
 
-    can_replay: ClassVar[bool] = False
-    """Whether `errors` reads no value back from a GPU."""
-
     def errors(self, words: Tensor, wanted: Tensor) -> Tensor:
         return (self(words) - wanted).square().sum(1)
 
@@ -27,11 +23,9 @@ class TextNetwork(nn.Module):
 class PlotCnn(TextNetwork):
     """Filters of widths 3, 4 and 5 over frozen word vectors, a max over time, and two tanh layers.
 
-    A batch is a row of word positions for each plot, padded with the last word vector, which is zero. A CPU
-    skips the padding and the words that a batch lacks. A GPU does them all sooner than it could say which they are.
+    A batch is a row of word positions for each plot, padded with the last word vector, which is zero.
     """
 
-    can_replay = True
     word_vectors: Tensor
 
     def __init__(self, word_vectors: Tensor, filters: int, hidden: int, outputs: int, dropout: float = 0.0) -> None:
@@ -66,7 +60,7 @@ class PlotCnn(TextNetwork):
     def feature_maps(self, words: Tensor) -> Iterator[Tensor]:
         """For each width, every filter's response at each word, cut to the widest filter's length."""
         # Frozen vectors need projecting once for each distinct word; a window's response is then a sum of look-ups.
-        distinct, index = (slice(None), words.long()) if words.is_cuda else words.unique(return_inverse=True)
+        distinct, index = words.unique(return_inverse=True)
         vectors = self.word_vectors[distinct]
         windows = index.unfold(1, max(WIDTHS), 1)
         is_padding = ~self._starts(words)[:, :, None]
@@ -100,4 +94,5 @@ class PlotCnn(TextNetwork):
         return starts
 
     def _trim(self, words: Tensor) -> Tensor:
-        return words if words.is_cuda else words[:, : int(self._starts(words).sum(1).max()) + max(WIDTHS) - 1]
+        longest = int(self._starts(words).sum(1).max())
+        return words[:, : longest + max(WIDTHS) - 1]

@@ -1,6 +1,6 @@
 """Trains a network that reads plots toward item factors, and reads its layers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -46,18 +46,16 @@ def train_reader(
     lengths = (sentences[used] != padding).sum(axis=1)
     steps = -(-len(used) // _BATCH)
 
-    def batches() -> Sequence[Tensor]:
+    def batches() -> Iterator[Tensor]:
         # Plots of about the same length share a batch, so that little of it is padding.
         groups = np.array_split(np.argsort(np.log1p(lengths) + rng.normal(0, 0.2, len(used))), steps)
-        groups = [groups[n] for n in rng.permutation(steps)]
-        return torch.tensor(np.concatenate(groups), device=device).split(list(map(len, groups)))
+        return (torch.tensor(groups[n], device=device) for n in rng.permutation(steps))
 
     def loss(batch: Tensor) -> Tensor:
         return (network.errors(_drop_words(words[batch], padding, word_dropout), wanted[batch]) * weights[batch]).mean()
 
     optimizer = torch.optim.AdamW(network.parameters(), learning_rate, fused=True)
-    schedule = rise_and_fall(optimizer, total_epochs * steps, 0.2)
-    run_epochs(network, optimizer, epochs, batches, loss, schedule=schedule, can_replay=network.can_replay)
+    run_epochs(network, optimizer, epochs, batches, loss, schedule=rise_and_fall(optimizer, total_epochs * steps, 0.2))
 
 
 def _drop_words(words: Tensor, padding: int, share: float) -> Tensor:

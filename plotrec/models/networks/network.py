@@ -47,8 +47,8 @@ class Network(nn.Module):
 
 
 def rows_of(table: Tensor, at: Tensor) -> Tensor:
-    """`table[at]`, by the backward pass that repeats on its device. The CPU's is also several times as fast."""
-    return table[at] if table.is_cuda else table.index_select(0, at.flatten()).unflatten(0, at.shape)
+    """`table[at]`, with a backward pass that is several times as fast on the CPU, and repeats."""
+    return table.index_select(0, at.flatten()).unflatten(0, at.shape)
 
 
 def runs(users: Positions, rng: np.random.Generator | None = None) -> Positions:
