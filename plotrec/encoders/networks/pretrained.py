@@ -96,7 +96,9 @@ class Pretrained:
     ) -> Iterator[dict[str, bytes]]:
         """For each text and each layer, the direction of the mean of its tokens' vectors, in half precision."""
         texts_of = dict[tuple[int, ...], list[str]]()  # those that differ only past the cut are read once
-        tokenized = pool(runtime.threads).map(self._tokens_of, batched(texts, _TEXTS_A_TASK, strict=False))
+        tasks = list(batched(texts, _TEXTS_A_TASK, strict=False))
+        # In a server, one plot must not queue behind others' lists in the pool.
+        tokenized = pool(runtime.threads).map(self._tokens_of, tasks) if tasks[1:] else map(self._tokens_of, tasks)
         for text, tokens in zip(texts, chain.from_iterable(tokenized), strict=True):
             texts_of.setdefault(tokens, []).append(text)
         waiting = sorted(texts_of, key=len, reverse=True)
