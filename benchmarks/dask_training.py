@@ -18,7 +18,8 @@ import plotrec
 from corpora.logs import events_of
 from plotrec.evaluation.list_metrics import score_lists
 
-WORKERS, CAP_MB, PARTS = 4, 1400, 16
+WORKERS, PARTS = 4, 16
+CAP_MB = 1900  # Dask pauses a worker at 80% of this, and counts the 400 MB of libraries that torch's CUDA build maps
 HELD_OUT_DAYS, HELD_OUT_SHARE = 60, 0.02
 
 
