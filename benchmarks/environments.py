@@ -13,7 +13,7 @@ PACKAGES = {
         "scikit-surprise==1.1.5", "cornac==3.4.0", "cmfrec==3.5.1.post14", "myfm==0.5.0", "setuptools<80", "pandas",
         "threadpoolctl",  # cmfrec imports it, and does not ask for it
     ),
-    "convmf": ("cornac==3.4.0", "tensorflow-cpu==2.20.0", "tf_keras==2.20.1"),
+    "convmf": ("cornac==3.4.0", "tensorflow-cpu==2.20.0", "tf_keras==2.20.1", "numpy<2.4"),  # 2.6 breaks TensorFlow
     "lists": ("torch==2.16.0", "rectools[torch,catboost]==0.19.0", "lightfm-next==1.19.0"),  # with implicit 0.7.3
 }  # fmt: skip
 
